@@ -1,0 +1,96 @@
+import { createRequire } from "node:module";
+import { fold, keyFor, PROSE_KEYS, restrictionLike, UNENFORCEABLE } from "./dialects.ts";
+
+/** One top-level key with its text. Fields are read one by one, so a flaw in one cannot hide another. */
+export interface Field {
+  key: string;
+  line: number;
+  /** What follows the colon, then each further line as written. */
+  lines: string[];
+}
+
+export class FileError extends Error {
+  readonly line: number;
+  constructor(line: number, cause: string) {
+    super(cause);
+    this.line = line;
+  }
+}
+
+const KEY_LINE = /^["']?([^\s"'#:：=-][^"':：=]{0,40}?)["']?\s*[:：=](.*)$/s;
+const MAX_YAML = 64 * 1024;
+
+/** Splits a file into fields and body. Returns undefined when it has no frontmatter. */
+export function splitFile(text: string): { fields: Field[]; body: string } | undefined {
+  const lines = text.split(/\r\n?|\n/);
+  const open = lines.findIndex((line) => line.trim() !== "");
+  const fence = /^-{3,}\s*(.*)$/.exec(lines[open]?.trim() ?? "");
+  if (!fence) return undefined;
+  if (!/^(ya?ml)?$/i.test(fence[1] ?? "")) throw new FileError(open + 1, "the frontmatter is not YAML");
+
+  const margin = lines.find((line, index) => index > open && line.trim() !== "")?.search(/\S/) ?? 0;
+  const head = lines.map((line) => line.slice(Math.min(margin, Math.max(0, line.search(/\S/)))).trimEnd());
+  const close = head.findIndex((line, index) => index > open && /^(-{3,}|\.{3})$/.test(line));
+  if (close < 0) throw new FileError(open + 1, "the frontmatter has no closing ---");
+  const body = lines.slice(close + 1).join("\n");
+  return { fields: splitFields(head.slice(open + 1, close), open + 2), body: body.trim() };
+}
+
+function splitFields(lines: string[], firstLine: number): Field[] {
+  const fields: Field[] = [];
+  const lastExampleEnd = lines.findLastIndex((line) => line.includes("</example>"));
+  let inExample = false;
+  for (const [index, text] of lines.entries()) {
+    const line = firstLine + index;
+    const field = fields.at(-1);
+    const [, key, value = ""] = KEY_LINE.exec(text) ?? [];
+    const inProse = field && /^(description|sessionHint)$/.test(keyFor(field.key) ?? "");
+    if (key && !(inProse && continuesProse(key, inExample && index <= lastExampleEnd))) {
+      fields.push({ key, line, lines: [value.trim()] });
+    } else if (field && (inProse || /^($|[\s#\]}-])/.test(text))) field.lines.push(text);
+    else if (!/^\s*(#|$)/.test(text)) throw new FileError(line, `expected "key: value", found "${text.slice(0, 40)}"`);
+    const [opened, closed] = [text.lastIndexOf("<example>"), text.lastIndexOf("</example>")];
+    if (opened !== closed) inExample = opened > closed;
+  }
+  return fields;
+}
+
+function continuesProse(key: string, inExample: boolean): boolean {
+  if (restrictionLike(key) || UNENFORCEABLE.has(fold(key))) return false;
+  return inExample || (!keyFor(key) && (PROSE_KEYS.has(fold(key)) || /[\s<]/.test(key)));
+}
+
+/** A field as text. Only a value that is wholly quoted, or a block, is read as YAML: colons and `#` are just text. */
+export function proseOf(field: Field): string {
+  const text = field.lines.filter((line, index) => index === 0 || !line.startsWith("#")).join("\n");
+  const block = /^[|>][\d+-]*(\s+#.*)?$/.test(field.lines[0] ?? "");
+  if (block) return text.replace(/^.*/, "").trim();
+  const simple = /^"([^"\\]*)"$/.exec(text.trim());
+  if (simple || !/^\s*["']/.test(text)) return (simple?.[1] ?? text).trim();
+  try {
+    return String(dataOf(field));
+  } catch {
+    return text.trim();
+  }
+}
+
+/** A field as data: null, a string, or lists and maps of strings. */
+export function dataOf(field: Field): unknown {
+  // Word processors curl quotes and put in hard spaces; YAML forbids tabs as indentation.
+  const source = field.lines
+    .join("\n ")
+    .replace(/[\t\u00a0]/g, " ")
+    .replace(/(?<=^|[\s[,])[“‘]([^“”‘’\n]*)[”’](?=$|[\s\],])/g, '"$1"')
+    .trimEnd();
+  if (/^(|~|null)$/i.test(source)) return null;
+  // Nearly every value is one plain line, which spares loading the parser.
+  if (/^[\w$~/.][^\n#]*$|^\*$/.test(source)) return source;
+  if (source.length > MAX_YAML) throw new FileError(field.line, `"${field.key}" is longer than 64 KB`);
+  const yaml = createRequire(import.meta.url)("yaml") as typeof import("yaml");
+  try {
+    const options = { schema: "failsafe", maxAliasCount: 0, logLevel: "error", prettyErrors: false } as const;
+    return yaml.parse(`value: ${source}`, options).value || null;
+  } catch (error) {
+    throw new FileError(field.line, `"${field.key}" is not valid YAML: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,70 @@
+export interface Limits {
+  /** Seconds. */
+  inactivityTimeout?: number;
+  /** Seconds. */
+  timeout?: number;
+  maxTurns?: number;
+  /** US dollars. */
+  maxCost?: number;
+}
+
+export interface Settings extends Limits {
+  maxConcurrent: number;
+  models: Record<string, string>;
+  agentDirs: string[];
+  disabledAgents: string[];
+  worktreeSetup?: string[];
+  command?: string[];
+  headStart: boolean;
+}
+
+/** The longest delay that a Node timer can hold. */
+export const MAX_SECONDS = 2_147_483;
+
+type Rule = [expected: string, holds: (value: unknown) => boolean];
+
+const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
+const isList = (value: unknown): value is string[] => Array.isArray(value) && value.every(isText);
+const isCount = (value: unknown) => Number.isSafeInteger(value) && Number(value) >= 1;
+export const isMap = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+const COUNT: Rule = ["a whole number above 0", isCount];
+const SECONDS: Rule = [
+  `whole seconds from 1 to ${MAX_SECONDS}`,
+  (value) => isCount(value) && Number(value) <= MAX_SECONDS,
+];
+const LIST: Rule = ["a list of strings", isList];
+const ARGV: Rule = ['a command as a list, such as ["npm", "ci"]', (value) => isList(value) && value.length > 0];
+
+export const RULES: Record<keyof Settings, Rule> = {
+  maxConcurrent: COUNT,
+  inactivityTimeout: SECONDS,
+  timeout: SECONDS,
+  maxTurns: COUNT,
+  maxCost: ["US dollars above 0", (value) => Number.isFinite(value) && Number(value) > 0],
+  models: ["a map from alias to model", (value) => isMap(value) && Object.values(value).every(isText)],
+  agentDirs: LIST,
+  disabledAgents: LIST,
+  worktreeSetup: ARGV,
+  command: ARGV,
+  headStart: ["true or false", (value) => typeof value === "boolean"],
+};
+
+/** Reads the `subagent` key of Pi's settings. Whatever is wrong becomes a warning and its default. */
+export function readSettings(piSettings: object, env = process.env): { settings: Settings; warnings: string[] } {
+  const settings: Settings = { maxConcurrent: 16, models: {}, agentDirs: [], disabledAgents: [], headStart: true };
+  const warnings: string[] = [];
+  const apply = (key: string, value: unknown, label: string) => {
+    if (!Object.hasOwn(RULES, key)) return warnings.push(`${label} is not a setting`);
+    const [expected, holds] = RULES[key as keyof Settings];
+    return holds(value) ? Object.assign(settings, { [key]: value }) : warnings.push(`${label} must be ${expected}`);
+  };
+
+  const given = "subagent" in piSettings ? piSettings.subagent : {};
+  if (isMap(given)) for (const [key, value] of Object.entries(given)) apply(key, value, `subagent.${key}`);
+  else warnings.push("the subagent setting must be an object");
+  const cap = env.PI_SUBAGENT_MAX_SUBAGENTS;
+  if (cap) apply("maxConcurrent", Number(cap), "PI_SUBAGENT_MAX_SUBAGENTS");
+  return { settings, warnings };
+}

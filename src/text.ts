@@ -1,0 +1,50 @@
+import { createHash } from "node:crypto";
+import { stripTerminalSequences } from "@earendil-works/pi-tui";
+
+/** Text that a terminal prints and never obeys. Line breaks stay. */
+export function plain(text: string): string {
+  return stripTerminalSequences(text)
+    .replaceAll("\t", "  ")
+    .replace(/[^\P{Cc}\n]|[\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, "");
+}
+
+/** At most `max` characters, with an ellipsis where more stood. */
+export function clip(text: string, max: number): string {
+  if (text.length <= max) return text;
+  // A slice keeps the whole of its source in memory; a clone does not.
+  return structuredClone(`${text.slice(0, Math.max(0, max - 1)).replace(/[\ud800-\udbff]$/, "")}…`);
+}
+
+export function oneLine(text: string, max = 200): string {
+  const start = plain(text.trimStart().slice(0, max * 8));
+  return clip(start.replace(/\s+/g, " ").trim(), max);
+}
+
+/** One literal word for a POSIX shell. Harmless words stay bare, so permission gates still recognise them. */
+export function shellWord(word: string): string {
+  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The largest common cap under which `sizes` fit `budget`: small ones stay whole, large ones share the rest. */
+export function fairShare(sizes: number[], budget: number): number {
+  let left = budget;
+  for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (sizes.length - index));
+    if (size > share) return Math.max(0, share);
+    left -= size;
+  }
+  return Number.POSITIVE_INFINITY;
+}
+
+/** The start of the SHA-256 of `parts` as JSON, in hex. Stored session IDs are made of it. */
+export function digest(parts: unknown[], length: number): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, length);
+}
