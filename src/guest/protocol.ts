@@ -1,0 +1,36 @@
+// What a parent and the guest extension in its child say to each other, over Pi's own RPC channel.
+
+/** The name of the guest's slash command, and of the status key under which it reports. */
+export const CHANNEL = "subagent-guest";
+
+/** Put before a prompt that starts with a slash, so that Pi neither runs nor expands it. The guest takes it off. */
+export const LITERAL = "\u2063";
+
+/** On `pi.events`: this child is waiting for its prompt, so now is the time to load things. */
+export const WARM_EVENT = "pi-subagent:warm";
+
+export interface Brief {
+  body: string;
+  /** Tools that must exist. */
+  required: string[];
+  /** For an agent that inherits: the parent's tools, and whether each is active there. */
+  inherited?: Record<string, boolean>;
+  skills?: string[];
+  maxTurns?: number;
+  maxCost?: number;
+  apiKey?: string;
+  /** The session file is this child's for as long as `file` holds `token`. */
+  fence?: { file: string; token: string };
+}
+
+export type Order =
+  { type: "brief"; brief: Brief } | { type: "warm" } | { type: "pool"; size: number } | { type: "time_low" };
+
+export type Report =
+  | { type: "limit"; outcome: "turn_limit" | "cost_limit" }
+  | { type: "missing_tools"; names: string[] }
+  | { type: "missing_skills"; names: string[] }
+  | { type: "dialogs_closed" };
+
+/** Exit code of a child that found its session taken over. */
+export const FENCED = 75;

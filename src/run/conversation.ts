@@ -1,0 +1,101 @@
+// A child's session file. For named sessions the ID and the place are a stored format: see docs/sessions.md.
+import { randomUUID } from "node:crypto";
+import { mkdir, readFile, rename, rm, truncate, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { CURRENT_SESSION_VERSION } from "@earendil-works/pi-coding-agent";
+import { digest } from "../text.ts";
+import type { Parent } from "./parent.ts";
+import type { Scratch } from "./scratch.ts";
+
+export interface Stored {
+  id: string;
+  file: string;
+  /** Whether the file outlasts the parent session. */
+  kept: boolean;
+}
+
+export interface Conversation extends Stored {
+  cwd: string;
+  created: boolean;
+  /** What a new conversation started from. */
+  context?: "empty" | "parent";
+}
+
+export interface Seed {
+  cwd: string;
+  title: string;
+  context: "empty" | "parent";
+  parent: Parent;
+}
+
+export function namedSession(parent: Parent, cwd: string, agent: string, handle: string): Stored {
+  return keptSession(parent, `subagent.${digest(["pi-subagent/v1", parent.sessionId, cwd, agent, handle], 32)}`);
+}
+
+export function unnamedSession(parent: Parent, keep: boolean, scratch: Scratch): Stored {
+  const id = `subagent.${randomUUID().replaceAll("-", "")}`;
+  return keep ? keptSession(parent, id) : { id, file: join(scratch.dir, `${id}.jsonl`), kept: false };
+}
+
+/** Two folders down: `pi -c` looks in the session folder itself, and `pi -r` may look one folder below it. */
+function keptSession({ sessionFile, sessionId }: Parent, id: string): Stored {
+  if (!sessionFile) throw new Error("A lasting conversation needs a saved parent session.");
+  return { id, file: join(dirname(sessionFile), "subagents", sessionId, `${id}.jsonl`), kept: true };
+}
+
+/** Readies the file for `pi --session`. `undo` puts it back as it was, for a child that is never prompted. */
+export async function openConversation(
+  stored: Stored,
+  seed: Seed,
+): Promise<{ conversation: Conversation; undo(): Promise<void> }> {
+  const { file } = stored;
+  const { cwd, context } = seed;
+  let content = await readFile(file).catch((error) => {
+    if (error.code !== "ENOENT") throw error;
+    return Buffer.of();
+  });
+  if (!content.includes('"role":')) {
+    await mkdir(dirname(file), { recursive: true });
+    await replace(file, firstEntries(stored, seed));
+    return { conversation: { ...stored, cwd, created: true, context }, undo: () => rm(file, { force: true }) };
+  }
+
+  // Pi works in the header's cwd. It differs when the agent's isolation was edited since the last run.
+  const headerEnd = content.indexOf("\n");
+  const header = JSON.parse(content.toString("utf8", 0, headerEnd));
+  if (header.cwd !== cwd) {
+    content = Buffer.concat([Buffer.from(JSON.stringify({ ...header, cwd })), content.subarray(headerEnd)]);
+    await replace(file, content);
+  }
+  const { length } = content;
+  return { conversation: { ...stored, cwd, created: false }, undo: () => truncate(file, length) };
+}
+
+function firstEntries({ id }: Stored, { cwd, title, context, parent }: Seed): string {
+  const timestamp = new Date().toISOString();
+  const history = context === "parent" ? parent.history : [];
+  const entries = [
+    { type: "session", version: CURRENT_SESSION_VERSION, id, timestamp, cwd, parentSession: parent.sessionFile },
+    ...history,
+    {
+      type: "session_info",
+      id: randomUUID().slice(0, 8),
+      parentId: history.at(-1)?.id ?? null,
+      timestamp,
+      name: title,
+    },
+  ];
+  return entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+}
+
+/** All or nothing, so that a full disk or a crash leaves no half of a conversation. */
+async function replace(file: string, content: string | Buffer): Promise<void> {
+  const draft = `${file}.draft`;
+  try {
+    await writeFile(draft, content, { mode: 0o600 });
+    await rename(draft, file);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+}

@@ -1,0 +1,56 @@
+import type { Child, Dialog } from "../child/child.ts";
+import { oneLine } from "../text.ts";
+
+/** A choice, a text, a yes or no, or undefined for "cancelled". */
+export type Answer = string | boolean | undefined;
+
+/** Shows a dialog to the user until it is answered or `signal` aborts. */
+export type Ask = (dialog: Dialog, signal: AbortSignal) => Promise<Answer>;
+
+/** One child's open dialogs. */
+export class Dialogs {
+  readonly #open = new Map<Dialog, AbortController>();
+  readonly #child: Child;
+  readonly #ask: Ask;
+  readonly #onChange: (question: string | undefined) => void;
+
+  constructor(child: Child, ask: Ask, onChange: (question: string | undefined) => void) {
+    this.#child = child;
+    this.#ask = ask;
+    this.#onChange = onChange;
+  }
+
+  open(dialog: Dialog): void {
+    const withdrawn = new AbortController();
+    this.#open.set(dialog, withdrawn);
+    this.#changed();
+    const answer = this.#ask(dialog, withdrawn.signal).catch(() => undefined);
+    void answer.then((value) => this.#close(dialog, value));
+  }
+
+  /** A child cannot abort while one of its dialogs is open. */
+  cancelAll(): void {
+    for (const dialog of this.#open.keys()) this.#close(dialog, undefined);
+  }
+
+  #close(dialog: Dialog, answer: Answer): void {
+    const withdrawn = this.#open.get(dialog);
+    if (!withdrawn) return;
+    this.#open.delete(dialog);
+    withdrawn.abort();
+    const given = typeof answer === "boolean" ? { confirmed: answer } : { value: String(answer) };
+    this.#child.send({
+      type: "extension_ui_response",
+      id: dialog.id,
+      ...(answer === undefined ? { cancelled: true } : given),
+    });
+    this.#changed();
+  }
+
+  #changed(): void {
+    const [first] = this.#open.keys();
+    this.#onChange(
+      first && (oneLine(`${first.title} ${"message" in first ? first.message : ""}`, 120) || "a question"),
+    );
+  }
+}

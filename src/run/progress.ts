@@ -1,0 +1,173 @@
+// A run's state as a pure function of its child's events.
+import { type AssistantMessage, contentText, type Usage } from "@earendil-works/pi-ai";
+import type { ChildRecord } from "../child/child.ts";
+import { CUT_MARKER, MAX_STRING } from "../child/records.ts";
+import { oneLine } from "../text.ts";
+import type { Snapshot, Step } from "./snapshot.ts";
+
+const MAX_STEPS = 12;
+const MAX_FILES = 50;
+const STEP_LENGTH = 120;
+
+export interface Spend {
+  /** Absent for what a tool or a compaction spent. */
+  by?: { provider: string; model: string };
+  usage: Usage;
+}
+
+export function advance(state: Snapshot, record: ChildRecord, now: number): Snapshot {
+  const next = { ...state, ...changeFor(state, record, now) };
+  const usage = spendOf(record)?.usage;
+  if (!usage) return next;
+  const tokensIn = next.tokensIn + usage.input + usage.cacheRead + usage.cacheWrite;
+  return { ...next, tokensIn, tokensOut: next.tokensOut + usage.output, cost: next.cost + usage.cost.total };
+}
+
+function changeFor(state: Snapshot, record: ChildRecord, now: number): Partial<Snapshot> | undefined {
+  switch (record.type) {
+    case "turn_start":
+    case "compaction_end":
+      return { phase: "thinking", retry: undefined };
+    case "compaction_start":
+      return { phase: "compacting" };
+    case "message_update": {
+      const event = record.assistantMessageEvent;
+      if (event.type === "text_start" && state.phase === "writing") return { output: capped(`${state.output}\n`) };
+      if (event.type !== "text_delta") return undefined;
+      if (state.phase !== "writing") return { phase: "writing", output: capped(event.delta) };
+      return state.output.length > MAX_STRING ? undefined : { output: capped(state.output + event.delta) };
+    }
+    case "message_end": {
+      const { message } = record;
+      if (message.role !== "assistant") return undefined;
+      const text = contentText(message.content, "\n");
+      const answered = message.stopReason !== "error" && message.stopReason !== "aborted";
+      return {
+        phase: "thinking",
+        output: text.trim() ? capped(text) : state.output,
+        turns: state.turns + Number(answered),
+        model: `${message.provider}/${message.responseModel ?? message.model}`,
+        thinking: message.thinkingLevel ?? state.thinking,
+      };
+    }
+    case "tool_execution_start": {
+      const text = describeCall(record.toolName, record.args ?? {});
+      const command = record.args?.command;
+      return {
+        steps: addStep(state, { id: oneLine(record.toolCallId), state: "running", text, at: now }),
+        tools: state.tools + 1,
+        lastCommand: typeof command === "string" ? oneLine(command, 500) : state.lastCommand,
+      };
+    }
+    case "tool_execution_end":
+      return endStep(state, record);
+    case "auto_retry_start":
+    case "summarization_retry_scheduled": {
+      const { attempt, maxAttempts, delayMs, errorMessage } = record;
+      return { retry: { reason: providerError(errorMessage, 60), attempt, of: maxAttempts, at: now + delayMs } };
+    }
+    case "auto_retry_end":
+    case "summarization_retry_attempt_start":
+      return { retry: undefined };
+    default:
+      return undefined;
+  }
+}
+
+/** Finished steps make room first, so that a long command is not pushed out by quick ones beside it. */
+export function addStep({ steps }: Snapshot, step: Step): Step[] {
+  const oldest =
+    steps.length < MAX_STEPS
+      ? -1
+      : Math.max(
+          0,
+          steps.findIndex(({ state }) => state !== "running"),
+        );
+  return [...steps.filter((_, index) => index !== oldest), step];
+}
+
+function endStep(state: Snapshot, record: Extract<ChildRecord, { type: "tool_execution_end" }>): Partial<Snapshot> {
+  const { toolCallId, toolName, isError, result } = record;
+  const step = state.steps.find((each) => each.id === oneLine(toolCallId) && each.state === "running");
+  const note = isError ? failureOf(toolName, contentText(result?.content ?? "", "\n")) : sizeOf(result?.details?.diff);
+  const file = !isError && /^(edit|write) (.+)/.exec(step?.text ?? "")?.[2];
+  return {
+    steps: state.steps.map((each) => (each === step ? { ...step, state: isError ? "failed" : "done", note } : each)),
+    failedTools: state.failedTools + Number(isError === true),
+    files: file ? [...new Set([...state.files, file])].slice(0, MAX_FILES) : state.files,
+  };
+}
+
+function describeCall(tool: string, args: Record<string, unknown>): string {
+  if (typeof args.command === "string") return oneLine(`$ ${args.command.slice(0, 1000)}`, STEP_LENGTH);
+  const agents = Array.isArray(args.calls) ? args.calls.map((call) => call?.agent).join(", ") : undefined;
+  const subject = [args.pattern, args.path, agents].filter((part) => typeof part === "string");
+  const fallback = Object.values(args).find((value) => typeof value === "string") ?? "";
+  // A path is kept whole: the handoff lists it as a changed file.
+  return oneLine(`${tool} ${subject.join(" in ") || fallback}`, /^(edit|write)$/.test(tool) ? 400 : STEP_LENGTH);
+}
+
+/** A shell says last how it ended; other tools say it first. */
+function failureOf(tool: string, text: string): string {
+  const trimmed = text.trim();
+  return oneLine(/^(bash|powershell)$/.test(tool) ? trimmed.slice(trimmed.lastIndexOf("\n") + 1) : trimmed, 80);
+}
+
+function sizeOf(diff: unknown): string | undefined {
+  if (typeof diff !== "string") return undefined;
+  return `+${diff.match(/^\+/gm)?.length ?? 0} −${diff.match(/^-/gm)?.length ?? 0}`;
+}
+
+function capped(text: string): string {
+  return text.length > MAX_STRING ? text.slice(0, MAX_STRING) + CUT_MARKER : text;
+}
+
+/** Providers send a status code and a JSON body. People want the sentence in it first. */
+function providerError(error: string, max: number): string {
+  const [, status, message] = /^(\d{3})\b.*?"message":\s*"((?:[^"\\]|\\.)+)"/s.exec(error.slice(0, 5000)) ?? [];
+  return oneLine(message ? `${message.replaceAll('\\"', '"')} (${status})` : error, max);
+}
+
+/** Why the run's last assistant message is no answer, or undefined when it is one. */
+export function faultOf(message: AssistantMessage | undefined): string | undefined {
+  if (!message) return "The child ended without an answer.";
+  switch (message.stopReason) {
+    case "stop":
+      return contentText(message.content, "").trim() ? undefined : "The child's answer was empty.";
+    case "error":
+      return providerError(message.errorMessage || "The provider failed without a message.", 1000);
+    case "length":
+      return "The answer was cut off by the model's output limit.";
+    case "aborted":
+      return "Something inside the child aborted its run.";
+    default:
+      return `The child ended on "${oneLine(String(message.stopReason), 30)}" instead of an answer.`;
+  }
+}
+
+/** Each thing that a child pays for shows in exactly one of these records. */
+export function spendOf(record: ChildRecord): Spend | undefined {
+  let spend: Partial<Spend> = {};
+  if (record.type === "message_end" && record.message.role === "assistant") {
+    const { provider, model, responseModel, usage } = record.message;
+    spend = { by: { provider, model: responseModel ?? model }, usage };
+  } else if (record.type === "entry_appended" && record.entry.type === "usage") {
+    spend = { by: { provider: record.entry.provider, model: record.entry.model }, usage: record.entry.usage };
+  } else if (record.type === "tool_execution_end" || record.type === "compaction_end") {
+    spend = { usage: record.result?.usage };
+  }
+  return spend.usage && { by: spend.by, usage: addUsage(spend.usage) };
+}
+
+/** The sum, as a whole Usage whatever the parts lack: Pi's footer fails on anything less. */
+export function addUsage(...parts: Usage[]): Usage {
+  const sum = (pick: (usage: Usage) => number) => parts.reduce((total, part) => total + (Number(pick(part)) || 0), 0);
+  const byKind = (of: (usage: Usage) => Usage | Usage["cost"] | undefined) => ({
+    input: sum((part) => of(part)?.input ?? 0),
+    output: sum((part) => of(part)?.output ?? 0),
+    cacheRead: sum((part) => of(part)?.cacheRead ?? 0),
+    cacheWrite: sum((part) => of(part)?.cacheWrite ?? 0),
+  });
+  const cost = { ...byKind((part) => part.cost), total: sum((part) => part.cost?.total) };
+  return { ...byKind((part) => part), totalTokens: sum((part) => part.totalTokens), cost };
+}

@@ -1,0 +1,72 @@
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdir, rm } from "node:fs/promises";
+import { hostname, tmpdir } from "node:os";
+import { join } from "node:path";
+import { digest } from "../text.ts";
+
+/** A private folder for one parent session. Its name holds the owner, so that a later Pi can clear up after a crash. */
+export class Scratch {
+  /** A child's folder lies in its parent's, which outlives it. */
+  readonly #root = process.env.PI_SUBAGENT_SCRATCH || tmpdir();
+  /** Process ids mean nothing on another machine or container that shares the temporary folder. */
+  readonly #machine = `pi-subagent-${digest([hostname()], 6)}-`;
+  readonly #prefix: string;
+  #dir: string | undefined;
+
+  constructor(sessionId: string) {
+    this.#prefix = `${this.#machine}${process.pid}-${digest([sessionId], 6)}-`;
+  }
+
+  /** Made on first use, with mode 0700. */
+  get dir(): string {
+    this.#dir ??= mkdtempSync(join(this.#root, this.#prefix));
+    return this.#dir;
+  }
+
+  path(extension: string): string {
+    return join(this.dir, `${randomUUID().slice(0, 13)}${extension}`);
+  }
+
+  save(extension: string, text: string): string {
+    const path = this.path(extension);
+    writeFileSync(path, text, { mode: 0o600 });
+    return path;
+  }
+
+  /** The environment that puts a child's folder in this one. A child with a kept session can run without it. */
+  forChild(): NodeJS.ProcessEnv {
+    try {
+      return { PI_SUBAGENT_SCRATCH: this.dir };
+    } catch {
+      return {};
+    }
+  }
+
+  /** Removes the folders of parents that died. */
+  async sweep(): Promise<void> {
+    for (const name of await readdir(this.#root).catch(() => [])) {
+      if (!name.startsWith(this.#machine) || isAlive(Number.parseInt(name.slice(this.#machine.length), 10))) continue;
+      await rm(join(this.#root, name), { recursive: true, force: true }).catch(() => {});
+    }
+  }
+
+  /** Removes this session's folders, those from before a /reload too. */
+  clear(): void {
+    try {
+      for (const name of readdirSync(this.#root)) {
+        if (name.startsWith(this.#prefix)) rmSync(join(this.#root, name), { recursive: true, force: true });
+      }
+    } catch {
+      // The next parent's sweep tries again.
+    }
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== "ESRCH";
+  }
+}

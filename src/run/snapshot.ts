@@ -1,0 +1,85 @@
+import type { Kept } from "../git/worktrees.ts";
+import { clip } from "../text.ts";
+import type { Call } from "./call.ts";
+import type { Conversation } from "./conversation.ts";
+
+export type Outcome =
+  "completed" | "failed" | "stopped" | "skipped" | "inactive" | "timeout" | "turn_limit" | "cost_limit";
+
+export interface Step {
+  id: string;
+  /** `message` is something said to the child while it ran. */
+  state: "running" | "done" | "failed" | "message";
+  text: string;
+  /** Why it failed, or the size of an edit. */
+  note?: string;
+  at: number;
+}
+
+/** All that is known of a run at one moment. Plain JSON: it is stored in sessions and drawn from there. */
+export interface Snapshot {
+  id: string;
+  agent: string;
+  name: string;
+  /** With only the start of its prompt. */
+  call: Call;
+  background: boolean;
+  /** Its `cwd` is a worktree that a flow made for it. */
+  inWorktree?: boolean;
+  status: "queued" | "running" | "idle";
+  outcome?: Outcome;
+  /** Why it did not complete. */
+  cause?: string;
+  /** The latest assistant text, finished or not. */
+  output: string;
+  /** What it is doing when no tool runs. */
+  phase?: "preparing" | "starting" | "thinking" | "writing" | "compacting";
+  /** The question that the user is being asked. */
+  asking?: string;
+  retry?: { reason: string; attempt: number; of: number; at: number };
+  /** The latest few. */
+  steps: Step[];
+  turns: number;
+  tools: number;
+  failedTools: number;
+  tokensIn: number;
+  tokensOut: number;
+  cost: number;
+  /** The one that last answered, or the one that was asked for. */
+  model?: string;
+  thinking?: string;
+  lastCommand?: string;
+  /** Changed by its edit and write tools. */
+  files: string[];
+  /** Accepted, and not yet in its conversation. */
+  unread: string[];
+  notes: string[];
+  startedAt?: number;
+  endedAt?: number;
+  session?: Conversation;
+  worktree?: Kept;
+}
+
+/** The four words in which results speak of an outcome. */
+export function verdictOf({ outcome }: Snapshot): "completed" | "failed" | "stopped" | "skipped" {
+  return outcome === "completed" || outcome === "stopped" || outcome === "skipped" ? outcome : "failed";
+}
+
+export function runningStep({ steps }: Snapshot): Step | undefined {
+  return steps.findLast(({ state }) => state === "running");
+}
+
+export function activityOf(snapshot: Snapshot, now = Date.now()): string {
+  const { status, asking, retry, phase = "thinking" } = snapshot;
+  if (status === "queued") return "Queued";
+  if (asking) return `Needs you: ${asking}`;
+  if (retry)
+    return `${retry.reason}, retry ${retry.attempt}/${retry.of} in ${Math.max(0, Math.ceil((retry.at - now) / 1000))}s`;
+  return runningStep(snapshot)?.text ?? phase.charAt(0).toUpperCase() + phase.slice(1);
+}
+
+/** A copy of bounded size, for events and session files. */
+export function summarize(snapshot: Snapshot, outputLength: number): Snapshot {
+  const { output, files, unread } = snapshot;
+  return { ...snapshot, output: clip(output, outputLength), files: files.slice(0, 10), unread: unread.slice(0, 3) };
+}
