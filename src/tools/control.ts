@@ -1,0 +1,101 @@
+import type { Run } from "../run/run.ts";
+import { activityOf, type Snapshot } from "../run/snapshot.ts";
+import { clip } from "../text.ts";
+import type { Desk } from "./desk.ts";
+import { glimpses, type Invocation, summaries, textResult, withProgress } from "./invocation.ts";
+import { factsOf } from "./report.ts";
+import type { ControlInput } from "./schemas.ts";
+
+const MAX_WAIT_SECONDS = 240;
+const DEFAULT_LIMIT = 2000;
+const MAX_LIMIT = 32_000;
+
+export async function control(desk: Desk, input: ControlInput, invocation: Invocation) {
+  const { supervisor } = desk.host;
+  const { action, id, message = "", timeoutSeconds = 0 } = checked(input);
+  if (!id) {
+    const runs = [...supervisor.finished(), ...supervisor.active()].map(identify);
+    return jsonResult({ runs }, [], `Listed ${runs.length}`);
+  }
+  const known = supervisor.snapshot(id);
+  if (!known) throw new Error(`No run has the id "${clip(id, 50)}"; send observe without an id to list them.`);
+
+  if (action === "message") {
+    const { run, isNew } = await desk.message(id, message, { from: "main agent", signal: invocation.signal });
+    if (!isNew || run.snapshot.background) return observation(run.snapshot, input, "Messaged");
+    const result = await withProgress(run.done, supervisor, invocation, () => ({ runs: glimpses([run]) }));
+    return { ...observation(result, { limit: MAX_LIMIT, ...input }), isError: result.outcome !== "completed" };
+  }
+
+  const run = supervisor.run(id);
+  const waits = action === "stop" || timeoutSeconds > 0;
+  if (run && action === "stop") await run.stop("Stopped by the main agent.");
+  else if (run && waits) {
+    const details = () => ({ runs: glimpses([run]), brief: "Waiting for" });
+    await withProgress(waitFor(run, timeoutSeconds, invocation.signal), supervisor, invocation, details);
+  }
+  const snapshot = run?.snapshot ?? known;
+  if (waits && !invocation.signal?.aborted) desk.delivery.mailbox.withdraw(snapshot);
+  const timedOut = waits && snapshot.status !== "idle" && !invocation.signal?.aborted;
+  return observation(snapshot, input, action === "stop" ? "Stopped" : "Observed", timedOut);
+}
+
+function checked(input: ControlInput): ControlInput {
+  const { action, id, message, timeoutSeconds = 0, offset = 0, limit = DEFAULT_LIMIT } = input;
+  const faults: [unknown, string][] = [
+    [!id && action !== "observe", `${action} needs an "id"; send observe without one to list them.`],
+    [!id && timeoutSeconds, 'A wait needs an "id"; send one, or leave out "timeoutSeconds" to list the runs.'],
+    [action === "message" && !message?.trim(), 'message needs text; send it in "message".'],
+    [
+      action !== "message" && message,
+      `${action} takes no text; leave out "message", or send action "message" instead.`,
+    ],
+    [timeoutSeconds < 0 || timeoutSeconds > MAX_WAIT_SECONDS, `Send a "timeoutSeconds" from 0 to ${MAX_WAIT_SECONDS}.`],
+    [offset < 0, 'Send an "offset" of 0 or more.'],
+    [limit < 1 || limit > MAX_LIMIT, `Send a "limit" from 1 to ${MAX_LIMIT}.`],
+  ];
+  const fault = faults.find(([holds]) => holds);
+  if (fault) throw new Error(fault[1]);
+  return input;
+}
+
+async function waitFor(run: Run, seconds: number, signal: AbortSignal | undefined): Promise<void> {
+  if (signal?.aborted) return;
+  const { promise, resolve } = Promise.withResolvers<unknown>();
+  const timer = setTimeout(resolve, seconds * 1000);
+  signal?.addEventListener("abort", resolve);
+  await Promise.race([run.done, promise]);
+  clearTimeout(timer);
+  signal?.removeEventListener("abort", resolve);
+}
+
+function identify({ id, agent, name, status, outcome }: Snapshot) {
+  return { id, agent, name, status, outcome: outcome === "skipped" ? "stopped" : outcome };
+}
+
+function observation(
+  snapshot: Snapshot,
+  { offset = 0, limit = DEFAULT_LIMIT }: ControlInput,
+  brief?: string,
+  timedOut = false,
+) {
+  const { output, status, cause } = snapshot;
+  const splitsPair = limit > 1 && (output.codePointAt(offset + limit - 1) ?? 0) > 0xffff;
+  const end = offset + limit - Number(splitsPair);
+  const notes = factsOf(snapshot);
+  const data = {
+    ...identify(snapshot),
+    stopReason: cause,
+    activity: status === "running" ? activityOf(snapshot) : undefined,
+    output: output.slice(offset, end),
+    nextOffset: end < output.length ? end : null,
+    timedOut,
+    notes: notes.length > 0 ? notes : undefined,
+  };
+  return jsonResult(data, summaries([brief ? { ...snapshot, output: "", steps: [] } : snapshot]), brief);
+}
+
+function jsonResult(data: object, runs: Snapshot[], brief?: string) {
+  const text = JSON.stringify(data);
+  return { ...textResult(text, { runs, brief }), structuredContent: JSON.parse(text) };
+}

@@ -1,0 +1,114 @@
+import { Flow, type Session } from "../jobs/flow.ts";
+import type { Unit } from "../jobs/units.ts";
+import { summarize } from "../run/snapshot.ts";
+import { oneLine } from "../text.ts";
+import type { Details } from "../ui/block.ts";
+import type { Host } from "./host.ts";
+import { type Invocation, textResult, withProgress } from "./invocation.ts";
+import type { Journal } from "./journal.ts";
+import { fit, whereIs } from "./report.ts";
+import type { FlowInput } from "./schemas.ts";
+import { validate } from "./validate.ts";
+
+/** The `subagent_flow` tool. It keeps a blocked flow from one call to the next. */
+export class FlowTool {
+  readonly #host: Host;
+  readonly #journal: Journal;
+  #blocked: Flow | undefined;
+  #busy = false;
+
+  constructor(host: Host, journal: Journal) {
+    this.#host = host;
+    this.#journal = journal;
+  }
+
+  async execute(input: FlowInput, invocation: Invocation) {
+    if (this.#busy) throw new Error("A flow is running, and only one may; wait for its result.");
+    this.#busy = true;
+    try {
+      return await this.#execute(input, invocation);
+    } finally {
+      this.#busy = false;
+    }
+  }
+
+  async #execute({ units, guidance, model }: FlowInput, invocation: Invocation) {
+    const { supervisor } = this.#host;
+    const { ctx, signal = new AbortController().signal } = invocation;
+    if (!units === !guidance?.trim())
+      throw new Error('Send either "units" to start a flow, or "guidance" to repair one.');
+    if (!ctx.tools.some(({ name }) => name === "bash"))
+      throw new Error("A flow validates through the bash tool, which is not active.");
+    const parent = await this.#host.parent(ctx);
+    const session: Session = { parent, signal, validate: (...args) => validate(...args, invocation) };
+
+    const flow = units
+      ? await Flow.plan(
+          units.map((unit) => ({ model, ...unit })),
+          supervisor,
+          parent,
+        )
+      : this.#blocked;
+    if (!flow) throw new Error('No unit is blocked; send "units" to start a flow.');
+    const abandoned = units && this.#blocked;
+    this.#blocked = undefined;
+    await abandoned?.end();
+
+    let recorded = "";
+    flow.onChange = () => {
+      const open = flow.units.filter(({ stage }) => !/^(merged|done|failed|stopped)$/.test(stage));
+      const paths = open.flatMap(({ worktree }) => worktree?.path ?? []);
+      if (String(paths) !== recorded) this.#journal.write({ flow: paths });
+      recorded = String(paths);
+    };
+    const work = units ? flow.start(session) : flow.repair(session, guidance ?? "", model);
+    await withProgress(work, supervisor, invocation, () => detailsOf(flow));
+    if (flow.blocked) this.#blocked = flow;
+
+    const earlier = abandoned
+      ? ["", "The flow that was blocked before this one is given up:", ...describe(abandoned)]
+      : [];
+    const text = fit([...describe(flow), ...earlier], supervisor.scratch);
+    return textResult(text, detailsOf(flow), !flow.units.every(isIn));
+  }
+}
+
+const isIn = ({ stage }: Unit) => stage === "merged" || stage === "done";
+
+function describe(flow: Flow): string[] {
+  const sections = flow.units.flatMap((unit) => [
+    "",
+    `[${oneLine(unit.spec.id, 100)}] ${unit.stage}:`,
+    ...aboutUnit(unit),
+  ]);
+  const repair = flow.blocked
+    ? ["", 'The blocked unit has one repair: call subagent_flow again with "guidance" alone.']
+    : [];
+  return [`${flow.units.filter(isIn).length}/${flow.units.length} merged into ${flow.branch}`, ...sections, ...repair];
+}
+
+function aboutUnit(unit: Unit): string[] {
+  const { stage, tip, evidence, warning, worktree, kept, implementer } = unit;
+  if (isIn(unit)) {
+    const result = stage === "done" ? "Validated, with no commits to merge." : `Merged at ${tip}.`;
+    const left = warning ? [`Warning: ${worktree?.path} was not removed: ${warning}`] : [];
+    return [result, ...left, implementer?.snapshot.output ?? ""];
+  }
+  const open = stage === "blocked" || stage === "waiting" ? worktree : undefined;
+  const place = kept ?? (open && { path: open.path, branch: open.branch, summary: "" });
+  return [...(evidence ? [evidence] : []), ...(place ? whereIs(place) : ["It left no work."])];
+}
+
+function detailsOf({ units, branch }: Flow): Details {
+  return {
+    runs: [],
+    branch,
+    units: units.map(({ spec, stage, evidence, kept, implementer, reviewer }) => ({
+      name: oneLine(spec.name ?? spec.id, 29),
+      stage,
+      evidence: evidence?.slice(0, 1000),
+      kept,
+      runs: [implementer, reviewer].flatMap((run) => (run ? summarize(run.snapshot, 1000) : [])),
+    })),
+  };
+}

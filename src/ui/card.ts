@@ -1,0 +1,131 @@
+// One run on several lines.
+import { homedir } from "node:os";
+import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
+import { Markdown, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import type { Kept } from "../git/worktrees.ts";
+import { runningStep, type Snapshot, type Step } from "../run/snapshot.ts";
+import { count, oneLine, plain } from "../text.ts";
+import {
+  type Canvas,
+  dollars,
+  drawRows,
+  elapsedOf,
+  factLine,
+  fitLine,
+  glyph,
+  sinceOf,
+  stateOf,
+  statusOf,
+  tokensOf,
+} from "./row.ts";
+
+const INDENT = "  ";
+const LIVE_LINES = 3;
+const PREVIEW_LINES = 3;
+
+/** `expandKey` is the key that shows more. */
+export function collapsedCard(run: Snapshot, canvas: Canvas, expandKey: string): string[] {
+  const { status, outcome, tools, failedTools } = run;
+  if (status !== "idle")
+    return [...header(run, canvas), ...[...stepLines(run, canvas), ...liveLine(run, canvas)].slice(-LIVE_LINES)];
+
+  const completed = outcome === "completed";
+  const text = completed ? answer(run, canvas).filter((line) => plain(line).trim()) : cause(run, canvas);
+  const hidden = text.length - PREVIEW_LINES;
+  const used = tools > 0 && `${count(tools, "tool")}${failedTools > 0 ? `, ${failedTools} failed` : ""}`;
+  return [
+    ...header(run, canvas),
+    ...text.slice(0, PREVIEW_LINES),
+    ...run.notes.slice(0, 1).map((note) => factLine([note], canvas, INDENT)),
+    factLine(
+      [used, run.worktree && `on ${run.worktree.branch}`, hidden > 0 && `${count(hidden, "more line")}`, expandKey],
+      canvas,
+      INDENT,
+    ),
+  ];
+}
+
+export function expandedCard(run: Snapshot, canvas: Canvas): string[] {
+  const { call, steps, tools, turns, session, worktree, notes, status, output } = run;
+  const earlier = tools - steps.filter(({ state }) => state !== "message").length;
+  const text = status === "idle" ? [...cause(run, canvas), ...answer(run, canvas)] : [];
+  const origin = session?.created ? `created, context: ${session.context}` : "continued";
+  return [
+    ...header(run, canvas),
+    ...paragraph(`Task  ${oneLine(call.prompt, 300)}`, "muted", canvas),
+    ...(earlier > 0 ? [factLine([`… ${count(earlier, "earlier step")} in /subagents`], canvas, INDENT)] : []),
+    ...stepLines(run, canvas),
+    ...liveLine(run, canvas),
+    ...(text.length > 0 ? ["", ...text] : []),
+    ...(status === "idle" && output.endsWith("…") ? [factLine(["The rest is in /subagents"], canvas, INDENT)] : []),
+    "",
+    ...keptLines(worktree, canvas),
+    ...notes.flatMap((note) => paragraph(note, "warning", canvas)),
+    factLine(
+      [run.model, run.thinking, count(turns, "turn"), count(tools, "tool"), tokensOf(run), run.id],
+      canvas,
+      INDENT,
+    ),
+    ...(session ? paragraph(`session ${session.id} · ${shortPath(session.cwd)} · ${origin}`, "dim", canvas) : []),
+  ];
+}
+
+export function header(run: Snapshot, canvas: Canvas): string[] {
+  const text = `${run.name}${run.session?.created === false ? " (continued)" : ""}`;
+  const extras = [dollars(run.cost), elapsedOf(run, canvas.now)].filter(Boolean);
+  const named =
+    run.call.prompt.startsWith(run.name.replace(/…$/, "")) && run.session?.created !== false ? run.call.prompt : text;
+  return drawRows([{ state: stateOf(run), name: run.agent, text: named, extras, calm: true }], canvas);
+}
+
+export function keptLines(kept: Kept | undefined, canvas: Canvas): string[] {
+  if (!kept) return [];
+  return paragraph(
+    [`Worktree ${shortPath(kept.path)}`, kept.summary, kept.apply].filter(Boolean).join("\n"),
+    "muted",
+    canvas,
+  );
+}
+
+export function paragraph(
+  text: string,
+  color: "error" | "warning" | "muted" | "dim",
+  { theme, width }: Canvas,
+): string[] {
+  return wrapTextWithAnsi(plain(text), Math.max(2, width - INDENT.length)).map((line) =>
+    fitLine(INDENT + theme.fg(color, line), width),
+  );
+}
+
+export function shortPath(text: string): string {
+  return homedir().length > 1 ? text.replaceAll(`${homedir()}/`, "~/") : text;
+}
+
+function stepLines({ steps }: Snapshot, canvas: Canvas): string[] {
+  const { theme, width, now } = canvas;
+  return steps.map(({ state, text, note, at }: Step) => {
+    const mark = state === "message" ? theme.fg("accent", "›") : glyph(state === "running" ? "working" : state, canvas);
+    const after = state === "running" ? sinceOf(at, now) : note ? `  ${oneLine(note)}` : "";
+    // The reason for a failure keeps its place, however long the command.
+    const subject = fitLine(oneLine(text), Math.max(width >> 1, width - after.length - 4));
+    return fitLine(
+      `${INDENT}${mark} ${theme.fg("muted", subject)}${theme.fg(state === "failed" ? "error" : "dim", after)}`,
+      width,
+    );
+  });
+}
+
+function liveLine(run: Snapshot, canvas: Canvas): string[] {
+  if (run.status === "idle" || (runningStep(run) && !run.asking && !run.retry)) return [];
+  const text = canvas.theme.fg(run.asking ? "warning" : "dim", oneLine(statusOf(run, canvas.now)));
+  return [fitLine(`${INDENT}${text}`, canvas.width)];
+}
+
+function cause(run: Snapshot, canvas: Canvas): string[] {
+  return run.cause ? paragraph(run.cause, stateOf(run) === "failed" ? "error" : "muted", canvas) : [];
+}
+
+function answer({ output }: Snapshot, { width }: Canvas): string[] {
+  const lines = new Markdown(plain(output), 0, 0, getMarkdownTheme()).render(Math.max(4, width - INDENT.length));
+  return lines.map((line) => fitLine(INDENT + line.trimEnd(), width));
+}

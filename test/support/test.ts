@@ -1,0 +1,15 @@
+import { test as base } from "vitest";
+import { createSandbox } from "./sandbox.ts";
+
+/** A test with a sandbox of its own. */
+export const test = base.extend({
+  // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern
+  box: async ({}, use) => {
+    const box = await createSandbox();
+    await use(box);
+    await box.close();
+  },
+});
+
+/** Property tests are seeded, so that a failure repeats. */
+export const SEEDED = { seed: 20_270_102, numRuns: 300 };
