@@ -4,6 +4,7 @@ import { isMap, type Limits, RULES } from "../settings.ts";
 import { messageOf, oneLine } from "../text.ts";
 import * as dialect from "./dialects.ts";
 import { dataOf, type Field, FileError, proseOf, splitFile } from "./frontmatter.ts";
+import { refuseLostRestrictions, toolMeant } from "./slips.ts";
 
 export interface Agent extends Limits {
   name: string;
@@ -63,36 +64,12 @@ function readFields(agent: Agent, fields: Field[], note: Note): void {
     const key = dialect.keyFor(field.key);
     if (key && known.has(key)) throw new FileError(field.line, `"${key}" is set twice`);
     if (key) known.set(key, field);
-    else refuseLostRestriction(field);
   }
-  for (const field of fields) refuseBuriedRestriction(field, known);
+  refuseLostRestrictions(fields, new Set(known.keys()));
   for (const [key, field] of known) readField(agent, key, field, note);
 
   const noTools = known.get("noTools");
   if (noTools && flag(noTools, dataOf(noTools) ?? "no")) agent.tools = [];
-}
-
-function refuseLostRestriction({ key, line, lines }: Field): void {
-  const meant = dialect.restrictionLike(key);
-  if (meant) throw new FileError(line, `unknown key "${key}"; did you mean "${meant}"?`);
-  if (key === "<<" || /^[{[?]/.test(key)) throw new FileError(line, 'write each field as a "key: value" line');
-  if (dialect.UNENFORCEABLE.get(dialect.fold(key))?.test(lines.join("\n"))) {
-    throw new FileError(line, `Pi cannot enforce "${key}"; restrict the agent with "tools" or "excludeTools"`);
-  }
-}
-
-/** An indented `tools: read`, or one without its colon, would pass for part of the field above it. */
-function refuseBuriedRestriction(field: Field, known: Map<dialect.Key, Field>): void {
-  for (const [index, text] of field.lines.entries()) {
-    const word = /^[\s-]*([a-z][\w-]*)\s*[:=]|^([\w-]+)\W/.exec(text);
-    const key = index > 0 && dialect.keyFor(word?.[1] ?? word?.[2] ?? "");
-    if (key && dialect.restricts(key) && !known.has(key)) {
-      throw new FileError(
-        field.line + index,
-        `this line is part of "${field.key}"; start it with "${key}:" or reword it`,
-      );
-    }
-  }
 }
 
 function readField(agent: Agent, key: dialect.Key, field: Field, note: Note): void {
@@ -154,6 +131,7 @@ function readTools(agent: Agent, field: Field, value: unknown, note: Note): void
 
   if (names.length === 1 && /^(\*|all|all tools|inherit)$/i.test(String(names[0]))) return;
   const written = toolNames(field, names);
+  if (written.includes("*")) refuse(field, value, 'either "*" or tool names');
   const dropped = written.filter((name) => !dialect.toolFor(name));
   if (dropped.length > 0) note(field.line, `Pi has no ${dropped.join(", ")}; left out`);
   agent.tools = [...new Set(written.flatMap((name) => dialect.toolFor(name) ?? []))];
@@ -161,9 +139,10 @@ function readTools(agent: Agent, field: Field, value: unknown, note: Note): void
 
 function exclude(agent: Agent, field: Field, names: string[]): void {
   for (const name of toolNames(field, names).flatMap((written) => dialect.toolFor(written) ?? [])) {
-    const meant = dialect.toolLike(name);
+    const meant = toolMeant(name);
     if (meant) throw new FileError(field.line, `no tool "${name}" to exclude; did you mean "${meant}"?`);
-    agent.excludeTools.push(name);
+    // Pi's patterns mind case, and `Bash*` means bash.
+    agent.excludeTools.push(...new Set([name, name.includes("*") ? name.toLowerCase() : name]));
   }
 }
 

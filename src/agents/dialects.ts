@@ -1,7 +1,7 @@
 // What other tools' agent files mean here. Keys are compared in `fold`ed form.
 import { slipFor } from "./nearest.ts";
 
-export const fold = (word: string) => word.toLowerCase().replace(/[\s_-]/g, "");
+export const fold = (word: string) => word.toLowerCase().replace(/[^\p{L}\d]/gu, "");
 
 const DESCRIBING = ["name", "description", "model", "thinking", "sessionPreference", "sessionHint"] as const;
 
@@ -50,7 +50,7 @@ export const DOCUMENTS = /^(readme|changelog|contributing|license|code_of_conduc
 
 export const PI_TOOLS = "read bash powershell edit write grep find ls codemode tool_search subagent".split(" ");
 
-const TOOLS = new Map([
+export const TOOLS = new Map([
   ...PI_TOOLS.map((tool) => [fold(tool), tool] as const),
   ["glob", "find"],
   ["list", "ls"],
@@ -92,11 +92,5 @@ export function restrictionLike(written: string): Key | undefined {
 export function toolFor(written: string): string | undefined {
   // `web_search` and `lsp` are names that Pi extensions really use; `WebSearch` and `websearch` are not.
   if (NO_COUNTERPART.has(written.toLowerCase()) && written !== "lsp") return undefined;
-  return TOOLS.get(fold(written)) ?? written;
-}
-
-/** The built-in tool that an unknown name is a slip for. */
-export function toolLike(name: string): string | undefined {
-  if (PI_TOOLS.includes(name) || name === "lsp") return undefined;
-  return TOOLS.get(slipFor(fold(name), [...TOOLS.keys()]) ?? "");
+  return (written.includes("*") ? undefined : TOOLS.get(fold(written))) ?? written;
 }

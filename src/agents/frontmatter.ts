@@ -65,7 +65,7 @@ export function proseOf(field: Field): string {
   const text = field.lines.filter((line, index) => index === 0 || !line.startsWith("#")).join("\n");
   const block = /^[|>][\d+-]*(\s+#.*)?$/.test(field.lines[0] ?? "");
   if (block) return text.replace(/^.*/, "").trim();
-  const simple = /^"([^"\\]*)"$/.exec(text.trim());
+  const simple = /^["“]([^"“”\\]*)["”]$/.exec(text.trim());
   if (simple || !/^\s*["']/.test(text)) return (simple?.[1] ?? text).trim();
   try {
     return String(dataOf(field));
@@ -86,6 +86,9 @@ export function dataOf(field: Field): unknown {
   // Nearly every value is one plain line, which spares loading the parser.
   if (/^[\w$~/.][^\n#]*$|^\*$/.test(source)) return source;
   if (source.length > MAX_YAML) throw new FileError(field.line, `"${field.key}" is longer than 64 KB`);
+  // An anchor or a tag swallows the word that it stands before.
+  if (/(^|[\s[,])[&!]\w/.test(source))
+    throw new FileError(field.line, `"${field.key}" has a YAML anchor or tag; write the plain value`);
   const yaml = createRequire(import.meta.url)("yaml") as typeof import("yaml");
   try {
     const options = { schema: "failsafe", maxAliasCount: 0, logLevel: "error", prettyErrors: false } as const;

@@ -14,10 +14,11 @@ export function nearest(word: string, candidates: Iterable<string>, most = 3): s
 
 /** The candidate that `word` is a slip of the fingers for, if any. Long words get two slips. */
 export function slipFor(word: string, candidates: readonly string[]): string | undefined {
-  return candidates.find((candidate) => {
+  const close = candidates.filter((candidate) => {
     const slips = candidate.length > 7 ? 2 : 1;
     return Math.abs(word.length - candidate.length) <= slips && editDistance(word, candidate) <= slips;
   });
+  return close.sort((a, b) => editDistance(word, a) - editDistance(word, b))[0];
 }
 
 /** Insertions, deletions, replacements and swaps of neighbours. */

@@ -39,7 +39,7 @@ export async function linkPackages({ root, prefix }: Checkout, path: string): Pr
 export async function addSubmodules(root: string, path: string): Promise<void> {
   for (const { name, commit } of await submodules(path)) {
     if (!existsSync(join(root, name, ".git"))) continue;
-    await git(join(root, name), ["worktree", "add", "--detach", join(path, name), commit]);
+    await git(join(root, name), ["worktree", "add", "--quiet", "--detach", join(path, name), commit]);
     await addSubmodules(join(root, name), join(path, name));
   }
 }

@@ -6,6 +6,7 @@ const NO_REDIRECTS = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_F
 /**
  * Runs git and returns its output, or throws what it said. Git is never interrupted, not even by Pi's death:
  * a checkout or merge that is cut short leaves a tree that is neither the old one nor the new.
+ * Commands that change files need `--quiet` for that, since a write to a dead Pi's pipe would kill them.
  */
 export async function git(cwd: string, args: string[], env: Options["env"] = {}): Promise<string> {
   const result = await execa("git", args, {

@@ -29,7 +29,7 @@ export async function rebase({ path, branch, base }: Worktree, onto: string): Pr
   }
   try {
     // Naming the old base keeps out commits that the user has since dropped from their branch.
-    await git(path, [...config.flatMap((entry) => ["-c", entry]), "rebase", "--onto", onto, base]);
+    await git(path, [...config.flatMap((entry) => ["-c", entry]), "rebase", "--quiet", "--onto", onto, base]);
   } catch (error) {
     const conflicts = await gitMaybe(path, ["-c", "core.quotePath=false", "diff", "--name-only", "--diff-filter=U"]);
     await gitMaybe(path, ["rebase", "--abort"]);
@@ -44,9 +44,16 @@ export async function fastForward(root: string, branch: string, from: string, to
   if ((await tipOf(root, branch)) !== from) return false;
   if (from === to) return true;
   // By default a merge overwrites ignored files, and may be configured to stash the user's edits or to squash.
-  const merge = ["merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to];
+  const merge = ["merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to];
   // Unlike update-ref, fetch refuses a branch that another worktree has checked out.
-  const fetch = ["fetch", "--no-write-fetch-head", "--no-recurse-submodules", ".", `${to}:refs/heads/${branch}`];
+  const fetch = [
+    "fetch",
+    "--quiet",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    ".",
+    `${to}:refs/heads/${branch}`,
+  ];
   await git(root, checkedOut ? merge : fetch);
   return true;
 }

@@ -135,7 +135,7 @@ export function changes(path: string, untracked = "--untracked-files=normal"): P
 }
 
 async function register({ root, path, branch, base }: Worktree): Promise<void> {
-  const add = () => git(root, ["worktree", "add", "--no-checkout", "--no-track", "-b", branch, path, base]);
+  const add = () => git(root, ["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, path, base]);
   await add().catch(async (error) => {
     // The user removed an earlier worktree of this conversation and left its branch, which may hold work.
     const old = await gitMaybe(root, ["rev-parse", "--short", `refs/heads/${branch}`]);

@@ -80,9 +80,16 @@ function reportClosedDialogs(pi: ExtensionAPI, report: (report: Report) => void)
   let pending: NodeJS.Immediate | undefined;
   // These two events trail the dialogs themselves, so the next dialog may be open before the last one's end is heard.
   pi.on("ui_prompt_end", () => {
-    pending = setImmediate(report, { type: "dialogs_closed" });
+    pending = setImmediate(() => {
+      pending = undefined;
+      report({ type: "dialogs_closed" });
+    });
   });
-  pi.on("ui_prompt_start", () => clearImmediate(pending));
+  pi.on("ui_prompt_start", ({ title = "" }) => {
+    if (pending) report({ type: "dialogs_closed", next: title });
+    clearImmediate(pending);
+    pending = undefined;
+  });
   pi.on("session_shutdown", () => clearImmediate(pending));
 }
 

@@ -30,7 +30,8 @@ export type Report =
   | { type: "limit"; outcome: "turn_limit" | "cost_limit" }
   | { type: "missing_tools"; names: string[] }
   | { type: "missing_skills"; names: string[] }
-  | { type: "dialogs_closed" };
+  /** All of them, or those before the latest one titled `next`. */
+  | { type: "dialogs_closed"; next?: string };
 
 /** Exit code of a child that found its session taken over. */
 export const FENCED = 75;

@@ -36,10 +36,14 @@ export class Mailbox {
     return ready.map((parcel) => parcel.map(({ snapshot }) => snapshot));
   }
 
-  /** The model got this result another way. A chain counts as got only through its completed last step. */
-  withdraw(result: Snapshot): void {
+  /**
+   * The model is getting this result another way. A chain counts as got only through its completed last step.
+   * False when it was not waiting here.
+   */
+  withdraw(result: Snapshot): boolean {
     const covers = (parcel: Parcel) =>
       parcel.at(-1)?.snapshot === result && isReady(parcel) && (parcel.length === 1 || result.outcome === "completed");
-    this.#parcels = this.#parcels.filter((parcel) => !covers(parcel));
+    const at = this.#parcels.findIndex(covers);
+    return at >= 0 && this.#parcels.splice(at, 1).length > 0;
   }
 }

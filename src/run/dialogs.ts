@@ -28,9 +28,11 @@ export class Dialogs {
     void answer.then((value) => this.#close(dialog, value));
   }
 
-  /** A child cannot abort while one of its dialogs is open. */
-  cancelAll(): void {
-    for (const dialog of this.#open.keys()) this.#close(dialog, undefined);
+  /** Cancels all, or those before the latest one titled `next`. A child cannot abort while one is open. */
+  cancel(next?: string): void {
+    const open = [...this.#open.keys()];
+    const end = next === undefined ? open.length : open.findLastIndex(({ title }) => title === next);
+    for (const dialog of open.slice(0, Math.max(0, end))) this.#close(dialog, undefined);
   }
 
   #close(dialog: Dialog, answer: Answer): void {

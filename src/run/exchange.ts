@@ -81,7 +81,7 @@ export class Exchange {
 
   #onReport(report: Report): void {
     const { agent, brief, parent } = this.#plan;
-    if (report.type === "dialogs_closed") this.#dialogs.cancelAll();
+    if (report.type === "dialogs_closed") this.#dialogs.cancel(report.next);
     else if (report.type === "missing_skills") this.#verdicts.note(`No such skill: ${report.names.join(", ")}.`);
     else if (report.type === "missing_tools") {
       const real = [...PI_TOOLS, ...Object.keys(parent.tools)].filter((name) => !report.names.includes(name));

@@ -34,7 +34,8 @@ function changeFor(state: Snapshot, record: ChildRecord, now: number): Partial<S
       const event = record.assistantMessageEvent;
       if (event.type === "text_start" && state.phase === "writing") return { output: capped(`${state.output}\n`) };
       if (event.type !== "text_delta") return undefined;
-      if (state.phase !== "writing") return { phase: "writing", output: capped(event.delta) };
+      if (state.phase !== "writing")
+        return event.delta.trim() ? { phase: "writing", output: capped(event.delta) } : undefined;
       return state.output.length > MAX_STRING ? undefined : { output: capped(state.output + event.delta) };
     }
     case "message_end": {

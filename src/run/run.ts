@@ -174,7 +174,7 @@ export class Run {
     if (this.#end) return;
     this.#end = { outcome, cause: cause && clip(cause, 3000) };
     this.#watchdog?.setPaused(true);
-    this.#live?.dialogs.cancelAll();
+    this.#live?.dialogs.cancel();
     this.#ended.resolve(undefined);
   }
 

@@ -6,7 +6,7 @@ import type { Details } from "../ui/block.ts";
 import type { Host } from "./host.ts";
 import { type Invocation, textResult, withProgress } from "./invocation.ts";
 import type { Journal } from "./journal.ts";
-import { fit, whereIs } from "./report.ts";
+import { whereIs, withinLimits } from "./report.ts";
 import type { FlowInput } from "./schemas.ts";
 import { validate } from "./validate.ts";
 
@@ -68,7 +68,7 @@ export class FlowTool {
     const earlier = abandoned
       ? ["", "The flow that was blocked before this one is given up:", ...describe(abandoned)]
       : [];
-    const text = fit([...describe(flow), ...earlier], supervisor.scratch);
+    const text = withinLimits([...describe(flow), ...earlier], supervisor.scratch);
     return textResult(text, detailsOf(flow), !flow.units.every(isIn));
   }
 }

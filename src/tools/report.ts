@@ -17,7 +17,7 @@ export function reportRuns(runs: Snapshot[], scratch: Scratch, canControl: boole
     `[${index + 1}: ${titleOf(run)}] ${verdictOf(run)}:`,
     ...bodyOf(run, canControl),
   ]);
-  return fit([`${succeeded}/${runs.length} succeeded`, ...sections], scratch);
+  return withinLimits([`${succeeded}/${runs.length} succeeded`, ...sections], scratch);
 }
 
 export function titleOf({ agent, call }: Snapshot): string {
@@ -56,7 +56,7 @@ function howToContinue({ id, session, call }: Snapshot, canControl: boolean): st
 }
 
 /** Joins `pieces` as lines within Pi's limits. Short ones, status lines among them, stay whole; long ones share the rest. */
-export function fit(pieces: string[], scratch: Scratch): string {
+export function withinLimits(pieces: string[], scratch: Scratch): string {
   const whole = pieces.join("\n");
   const [maxBytes, maxLines] = [DEFAULT_MAX_BYTES - RESERVE.bytes, DEFAULT_MAX_LINES - RESERVE.lines];
   const bytes = fairShare(

@@ -42,7 +42,7 @@ export interface UnitView {
 
 export interface View {
   expanded: boolean;
-  expandKey: string;
+  expandHint: string;
 }
 
 const STAGES: Record<Stage, [State, string]> = {
@@ -60,7 +60,7 @@ const STAGES: Record<Stage, [State, string]> = {
   stopped: ["stopped", "Not merged"],
 };
 
-export function drawBlock(details: Details, canvas: Canvas, { expanded, expandKey }: View): string[] {
+export function drawBlock(details: Details, canvas: Canvas, { expanded, expandHint }: View): string[] {
   const { runs, chain, brief, units, branch } = details;
   if (brief) return [factLine([`${brief} ${runs.map(({ name }) => name).join(", ")}`], canvas)];
   if (units) {
@@ -80,7 +80,7 @@ export function drawBlock(details: Details, canvas: Canvas, { expanded, expandKe
   }
 
   const [only] = runs;
-  if (only && runs.length === 1) return expanded ? expandedCard(only, canvas) : collapsedCard(only, canvas, expandKey);
+  if (only && runs.length === 1) return expanded ? expandedCard(only, canvas) : collapsedCard(only, canvas, expandHint);
   const title = titleFor(
     runs.map(({ agent }) => agent),
     chain,

@@ -23,8 +23,8 @@ const INDENT = "  ";
 const LIVE_LINES = 3;
 const PREVIEW_LINES = 3;
 
-/** `expandKey` is the key that shows more. */
-export function collapsedCard(run: Snapshot, canvas: Canvas, expandKey: string): string[] {
+/** `expandHint` says how to see more. */
+export function collapsedCard(run: Snapshot, canvas: Canvas, expandHint: string): string[] {
   const { status, outcome, tools, failedTools } = run;
   if (status !== "idle")
     return [...header(run, canvas), ...[...stepLines(run, canvas), ...liveLine(run, canvas)].slice(-LIVE_LINES)];
@@ -38,7 +38,7 @@ export function collapsedCard(run: Snapshot, canvas: Canvas, expandKey: string):
     ...text.slice(0, PREVIEW_LINES),
     ...run.notes.slice(0, 1).map((note) => factLine([note], canvas, INDENT)),
     factLine(
-      [used, run.worktree && `on ${run.worktree.branch}`, hidden > 0 && `${count(hidden, "more line")}`, expandKey],
+      [used, run.worktree && `on ${run.worktree.branch}`, hidden > 0 && `${count(hidden, "more line")}`, expandHint],
       canvas,
       INDENT,
     ),

@@ -30,7 +30,7 @@ export const renderResult: Renderers["renderResult"] = (result, { expanded }, th
   const details = result.details as Details | undefined;
   state.hasBlock = details?.runs !== undefined;
   state.hasError = !state.hasBlock;
-  const view = { expanded, expandKey: keyText("app.tools.expand") };
+  const view = { expanded, expandHint: `${keyText("app.tools.expand")} to expand` };
   return drawing(theme, outputPad, (canvas) =>
     details?.runs
       ? drawBlock(details, canvas, view)
@@ -40,7 +40,7 @@ export const renderResult: Renderers["renderResult"] = (result, { expanded }, th
 
 export const renderEntry: EntryRenderer = ({ data }, { expanded, keyText }, theme) => {
   const details = data as Details | undefined;
-  const view = { expanded, expandKey: keyText("app.tools.expand") };
+  const view = { expanded, expandHint: `${keyText("app.tools.expand")} to expand` };
   return details?.drawn ? drawing(theme, 1, (canvas) => drawBlock(details, canvas, view)) : undefined;
 };
 

@@ -2,7 +2,7 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
 import { activityOf, runningStep, type Snapshot, verdictOf } from "../run/snapshot.ts";
-import { oneLine } from "../text.ts";
+import { count, oneLine } from "../text.ts";
 
 export const FRAME_MS = 100;
 
@@ -53,7 +53,7 @@ export function glyph(state: State, { theme, now }: Canvas): string {
 
 /** What a run is doing, or how it ended. */
 export function statusOf(run: Snapshot, now: number): string {
-  if (run.outcome === "completed") return oneLine(run.output.replace(/^[#\s]+/, "").split("\n", 1)[0] ?? "") || "Done";
+  if (run.outcome === "completed") return gist(run.output);
   if (run.outcome === "skipped") return "Skipped";
   if (run.status === "idle") return run.cause?.split("\n", 1)[0]?.replace(/ Nearest:$/, "") ?? "Stopped";
   const step = !run.asking && !run.retry && runningStep(run);
@@ -66,7 +66,7 @@ export function rowOf(run: Snapshot, { now, width }: Canvas): Row {
   const { name, model, thinking, turns, tools } = run;
   const wide = width >= 140 && turns > 0;
   const more = wide
-    ? [tokensOf(run), thinking, `${turns} turns`, `${tools} tools`, model?.replace(/^[^/]*\//, "")]
+    ? [tokensOf(run), count(turns, "turn"), count(tools, "tool"), thinking, model?.replace(/^[^/]*\//, "")]
     : [];
   const extras = [...more, dollars(run.cost), elapsedOf(run, now)].flatMap((extra) => extra || []);
   return { state: stateOf(run), name, text: statusOf(run, now), extras };
@@ -147,4 +147,11 @@ export function totalCost(runs: Snapshot[]): string {
 export function tokensOf({ tokensIn, tokensOut }: Snapshot): string {
   const short = (tokens: number) => (tokens < 1000 ? tokens : `${(tokens / 1000).toFixed(tokens < 10_000 ? 1 : 0)}k`);
   return tokensIn + tokensOut > 0 ? `↑${short(tokensIn)} ↓${short(tokensOut)}` : "";
+}
+
+/** The first line of an answer that is more than a heading. */
+function gist(answer: string): string {
+  const lines = answer.trimStart().slice(0, 1000).split("\n");
+  const line = lines.find((each) => /^\s*[^#\s]/.test(each) && !/^[\s`~=*_-]*$|^```/.test(each)) ?? lines[0] ?? "";
+  return line.replaceAll("**", "").trim() || "Done";
 }

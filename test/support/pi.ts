@@ -71,11 +71,13 @@ export class Rpc extends EventEmitter {
   /** Prompts, and resolves with the results of the tools that ran until Pi settled. */
   prompt(message) {
     const results = [];
+    let accepted = false;
     const settled = this.next((event) => {
+      accepted ||= event.command === "prompt";
       if (event.type === "tool_execution_end" && !event.parentToolCallId) {
         results.push({ ...event.result, text: event.result.content[0]?.text, isError: event.isError });
       }
-      return event.type === "agent_settled";
+      return accepted && event.type === "agent_settled";
     });
     const done = this.send("prompt", { message, streamingBehavior: "followUp" })
       .then(() => settled)
