@@ -167,14 +167,14 @@ describe("the pool", () => {
 
 describe("the head start", () => {
   /** Starts a tool call that stays unfinished until `finish` is called. */
-  function streaming(box, pi, calls, more = {}) {
+  function streaming(pi, calls) {
     const pause = gate();
-    return { result: pi.tool("subagent", { calls, ...more }, { pause }), finish: pause.open, streamed: pause.reached };
+    return { result: pi.tool("subagent", { calls }, { pause }), finish: pause.open };
   }
   const ownPid = (box) => box.model.script(bash("echo $PPID"), ({ last }) => last.trim());
 
   test("hands the call the child that started while it streamed, which sent nothing before", async ({ box }) => {
-    const { result, finish } = streaming(box, box.start(), [{ agent: "general", prompt: ownPid(box) }]);
+    const { result, finish } = streaming(box.start(), [{ agent: "general", prompt: ownPid(box) }]);
     const { pid } = await until(() => box.children()[0]);
     expect(box.model.requests).toHaveLength(1);
     finish();
@@ -189,7 +189,7 @@ describe("the head start", () => {
   ])("starts cold when %s", async ([, change, expected], { box }) => {
     box.configure({ maxConcurrent: 1 });
     const prompt = ownPid(box);
-    const { result, finish } = streaming(box, box.start(), [{ agent: "general", session: "s", prompt }]);
+    const { result, finish } = streaming(box.start(), [{ agent: "general", session: "s", prompt }]);
     const { pid } = await until(() => box.children()[0]);
     change(box);
     if (expected === "Carry the task") await until(() => box.children().length === 0);
@@ -219,7 +219,7 @@ describe("the head start", () => {
       { agent: "explore", session: "new", prompt },
       { agent: "implementer", prompt },
     ];
-    const { result, finish } = streaming(box, pi, calls);
+    const { result, finish } = streaming(pi, calls);
     await until(() => box.children().length === 3 && readFileSync(file, "utf8") !== before);
     finish();
     expect((await result).text).toBe("No.");
@@ -234,7 +234,7 @@ describe("the head start", () => {
   test("gives a worktree the user's files as they are at the call", async ({ box }) => {
     box.repository();
     const prompt = box.model.script(call("read", { path: "a.txt" }), ({ last }) => last);
-    const { result, finish } = streaming(box, box.start(), [{ agent: "implementer", prompt }]);
+    const { result, finish } = streaming(box.start(), [{ agent: "implementer", prompt }]);
     await until(() => box.children()[0]);
     box.write("a.txt", "edited meanwhile");
     finish();

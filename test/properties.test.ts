@@ -45,15 +45,13 @@ test("a run's state stays bounded, and counts every tool and every cent once", a
     fc
       .tuple(id, long)
       .map(([toolCallId, path]) => ({ type: "tool_execution_start", toolCallId, toolName: "write", args: { path } })),
-    fc
-      .tuple(id, long, fc.boolean())
-      .map(([toolCallId, content, isError]) => ({
-        type: "tool_execution_end",
-        toolCallId,
-        toolName: "write",
-        isError,
-        result: { content },
-      })),
+    fc.tuple(id, long, fc.boolean()).map(([toolCallId, content, isError]) => ({
+      type: "tool_execution_end",
+      toolCallId,
+      toolName: "write",
+      isError,
+      result: { content },
+    })),
     anyText.map((text) => ({
       type: "message_end",
       message: { role: "assistant", content: [{ type: "text", text }], stopReason: "stop", usage },

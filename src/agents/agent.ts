@@ -37,7 +37,8 @@ export function parseAgent(file: string, text: string): Definition | undefined {
   const notes: string[] = [];
   try {
     const parts = splitFile(text);
-    if (!parts?.fields.length && dialect.DOCUMENTS.test(agent.name)) return undefined;
+    const isNamed = parts?.fields.some(({ key }) => dialect.keyFor(key) === "name");
+    if (!isNamed && dialect.DOCUMENTS.test(agent.name)) return undefined;
     if (!parts) throw new FileError(1, "the file must start with a --- line");
     agent.body = parts.body;
     readFields(agent, parts.fields, (line, note) => notes.push(`${file}:${line}: ${note}`));

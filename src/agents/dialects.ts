@@ -46,7 +46,7 @@ export const UNENFORCEABLE = new Map([
 export const PROSE_KEYS = new Set(["user", "assistant", "context", "example", "examples", "commentary", "note"]);
 
 /** Files that collections keep among their agents. */
-export const DOCUMENTS = /^(readme|changelog|contributing|license|code_of_conduct|security|claude|agents)([._-].*)?$/i;
+export const DOCUMENTS = /^(readme([._][\w-]+)?|changelog|contributing|license|code_of_conduct|claude|agents)$/i;
 
 export const PI_TOOLS = "read bash powershell edit write grep find ls codemode tool_search subagent".split(" ");
 

@@ -24,7 +24,7 @@ export default function guest(pi: ExtensionAPI): void {
       }
       if (order.type === "warm") {
         pi.events.emit(WARM_EVENT, undefined);
-        if (ctx.model) void (await import("./warm.ts")).warm(ctx.model);
+        void (await import("./warm.ts")).warm(ctx);
         return;
       }
       const { brief } = order;

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { type Api, type Model, normalizeContext } from "@earendil-works/pi-ai";
+import { Agent } from "@earendil-works/pi-agent-core";
 import { anthropicMessagesApi, openAICompletionsApi, openAIResponsesApi } from "@earendil-works/pi-ai/compat";
+import { createLsTool, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 
 /** Pi's own clients for these take their address from the model and from nowhere else. */
 const CLIENTS = new Map([
@@ -11,35 +12,46 @@ const CLIENTS = new Map([
   ["openai-responses", openAIResponsesApi],
 ]);
 
-const REPLY = 'data: {"choices":[{"index":0,"delta":{"content":"."},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n';
+const CHUNK = { choices: [{ index: 0, delta: { content: "." }, finish_reason: "stop" }], usage: { prompt_tokens: 1 } };
+/** V8 optimises the HTTP parser only after a few responses, and would do it in the middle of the real one. */
+const ROUNDS = 10;
 
 /**
- * Pays for a first request before there is one: loads the provider's client and runs the HTTP stack once,
- * against a server in this process. It has no credentials and none of the conversation.
+ * Pays for a first request before there is one: loads the provider's client and runs a spare agent loop against a
+ * server in this process. It has no credentials and none of the conversation. It stops when the real work starts.
  */
-export async function warm(model: Model<Api>): Promise<void> {
-  // A proxy would be sent the request in the server's place.
-  if (Object.keys(process.env).some((name) => /^http_proxy$/i.test(name)) && !exemptsLoopback()) return;
+export async function warm(ctx: ExtensionContext): Promise<void> {
+  const { model } = ctx;
+  if (!model || isProxied()) return;
   const server = createServer((request, response) => {
     request.resume();
-    response.writeHead(200, { "content-type": "text/event-stream", connection: "close" }).end(REPLY);
+    response.writeHead(200, { "content-type": "text/event-stream" }).write(`data: ${JSON.stringify(CHUNK)}\n\n`);
+    response.end("data: [DONE]\n\n");
   });
   try {
     await once(server.listen(0, "127.0.0.1"), "listening");
     const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    const signal = AbortSignal.timeout(2000);
     const client = CLIENTS.get(model.api)?.();
-    const standIn = { ...model, provider: "warm-up", baseUrl, headers: undefined };
-    const context = normalizeContext({ messages: [{ role: "user", content: ".", timestamp: 0 }] });
-    if (client) await client.streamSimple(standIn, context, { apiKey: "none", maxRetries: 0, signal }).result();
-    else await (await fetch(baseUrl, { method: "POST", body: ".", signal })).text();
+    if (!client) return void (await (await fetch(baseUrl, { method: "POST", body: "." })).text());
+    const agent = new Agent({
+      initialState: {
+        model: { ...model, provider: "warm-up", baseUrl, headers: undefined },
+        tools: [createLsTool(ctx.cwd)],
+      },
+      streamFn: (standIn, context, options) =>
+        client.streamSimple(standIn, context, { ...options, apiKey: "none", maxRetries: 0 }),
+    });
+    ctx.getSystemPrompt();
+    for (let round = 0; round < ROUNDS && ctx.isIdle(); round++) await agent.prompt(".");
   } catch {
     // The first real request is merely slower.
   } finally {
-    server.close();
+    server.close().closeAllConnections();
   }
 }
 
-function exemptsLoopback(): boolean {
-  return (process.env.no_proxy ?? process.env.NO_PROXY ?? "").split(/[,\s]/).includes("127.0.0.1");
+/** A proxy would be sent the requests in the server's place. */
+function isProxied(): boolean {
+  const { http_proxy, HTTP_PROXY, no_proxy, NO_PROXY = "" } = process.env;
+  return Boolean(http_proxy ?? HTTP_PROXY) && !(no_proxy ?? NO_PROXY).split(/[,\s]/).includes("127.0.0.1");
 }

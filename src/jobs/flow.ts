@@ -87,6 +87,7 @@ export class Flow {
     };
     for (const unit of this.units) {
       const work = worktrees.open(parent.cwd, { name: unit.spec.id, ...options }).then((worktree) => {
+        if (!worktree) throw new Error("The checkout has no commit any more.");
         unit.worktree = worktree;
         return this.#implement(unit, session, unit.spec.prompt, unit.spec.model);
       });

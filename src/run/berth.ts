@@ -23,6 +23,13 @@ export interface Ready {
   worktree?: Worktree;
 }
 
+interface Parting {
+  prompted?: boolean;
+  /** The child may be in the middle of its work. */
+  busy?: boolean;
+  after?: Promise<void>;
+}
+
 /** Everything that a run needs before its prompt: lock, slot, worktree, session file, child. Released in reverse. */
 export class Berth {
   /** Rejects with the reason why the run cannot start. */
@@ -44,8 +51,9 @@ export class Berth {
   }
 
   /** Never rejects. Resolves with the worktree, if work was left in one. */
-  async release({ prompted, busy }: { prompted: boolean; busy: boolean }): Promise<Kept | undefined> {
+  async release({ prompted = false, busy = false, after }: Parting = {}): Promise<Kept | undefined> {
     this.#ending.abort();
+    await after;
     const ready = await this.ready.catch(() => undefined);
     await ready?.child.end(busy);
     for (const undo of this.#undo.reverse()) await Promise.resolve(undo(prompted)).catch(() => {});

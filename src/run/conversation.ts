@@ -67,8 +67,10 @@ export async function openConversation(
     content = Buffer.concat([Buffer.from(JSON.stringify({ ...header, cwd })), content.subarray(headerEnd)]);
     await replace(file, content);
   }
+  // Pi only appends, except that it rewrites a file of an older version as it opens it.
   const { length } = content;
-  return { conversation: { ...stored, cwd, created: false }, undo: () => truncate(file, length) };
+  const undo = async () => (header.version === CURRENT_SESSION_VERSION ? truncate(file, length) : undefined);
+  return { conversation: { ...stored, cwd, created: false }, undo };
 }
 
 function firstEntries({ id }: Stored, { cwd, title, context, parent }: Seed): string {

@@ -68,7 +68,7 @@ export class HeadStart {
   #discard(early: Early): void {
     if (!this.#early.includes(early)) return;
     this.#early = this.#early.filter((each) => each !== early);
-    const released = early.berth.release({ prompted: false, busy: false });
+    const released = early.berth.release();
     this.#discards.add(released);
     void released.then(() => this.#discards.delete(released));
   }

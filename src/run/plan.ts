@@ -1,4 +1,6 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
 import type { Launch } from "../child/child.ts";
@@ -74,7 +76,13 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
     launch: {
       argv: [...(settings.command ?? thisPi()), ...args],
       cwd,
-      env: { ...process.env, ...guardEnv, PI_OFFLINE: "1", PI_SUBAGENT_PROJECT_AGENTS: String(parent.approvedAgents) },
+      env: {
+        ...process.env,
+        ...guardEnv,
+        PI_OFFLINE: "1",
+        PI_CODING_AGENT_DIR: resolve(getAgentDir()),
+        PI_SUBAGENT_PROJECT_AGENTS: String(parent.approvedAgents),
+      },
     },
     brief: {
       body: agent.body,

@@ -24,6 +24,8 @@ export interface Surroundings {
   berths: HeadStart;
   ask(dialog: Dialog, label: string, signal: AbortSignal): Promise<Answer>;
   spend(spend: Spend, snapshot: Snapshot): void;
+  /** Resolves when it is a good moment for a finished child to exit. */
+  lull(): Promise<void>;
   /** The size of a child's own pool. */
   share(): number;
   /** Resolves, with notes, once the programs that the plan's tools call on are there or known to be missing. */
@@ -90,7 +92,7 @@ export class Run {
     const equipped = equip(plan);
     this.#berth = berths.claim(plan);
     if (this.#berth && (await this.#unlessEnded(berths.isFresh(this.#berth))) === false) {
-      await this.#berth.release({ prompted: false, busy: false });
+      await this.#berth.release();
       this.#berth = undefined;
     }
     if (this.#end) return;
@@ -181,9 +183,11 @@ export class Run {
   async #unwind(isolated: boolean, onDone: (snapshot: Snapshot) => void): Promise<void> {
     const settled = this.#end?.outcome === "completed";
     const prompted = this.#live !== undefined;
-    const released = this.#berth?.release({ prompted, busy: prompted && !settled });
     // A child that has answered has nothing more to say, so only a worktree makes the result wait for its exit.
-    const worktree = settled && !isolated ? undefined : await released;
+    const waits = !settled || isolated;
+    const after = waits || this.snapshot.session?.kept ? undefined : this.#surroundings.lull();
+    const released = this.#berth?.release({ prompted, busy: prompted && !settled, after });
+    const worktree = waits ? await released : undefined;
     const steps = this.snapshot.steps.map((step) =>
       step.state === "running" ? { ...step, state: "failed" as const } : step,
     );

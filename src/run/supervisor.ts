@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import type { Worktrees } from "../git/worktrees.ts";
 import { HeadStart } from "./head-start.ts";
@@ -23,6 +24,8 @@ export interface SupervisorOptions {
 export const MAX_RETAINED = 1024;
 const MAX_RETAINED_TEXT = 16 * 1024 * 1024;
 const OLD_OUTPUT_LENGTH = 4000;
+/** An exit takes more processor time than a short run. Siblings that finish together get their answers out first. */
+const LINGER_MS = 150;
 
 /** All the runs of one parent session. */
 export class Supervisor {
@@ -36,7 +39,7 @@ export class Supervisor {
   readonly #unbilled = new Map<string, Map<string, UsageRecord>>();
   readonly #listeners = new Set<() => void>();
   #worktrees: Promise<Worktrees> | undefined;
-  #closed: string | undefined;
+  readonly #closed = new AbortController();
 
   constructor(options: SupervisorOptions) {
     this.#options = options;
@@ -47,8 +50,11 @@ export class Supervisor {
       berths: new HeadStart({ pool, locks: new Locks(), scratch: this.scratch, worktrees: () => this.worktrees() }),
       ask: options.ask,
       spend: (spend, snapshot) => this.#spend(spend, snapshot),
-      share: () =>
-        Math.max(1, Math.floor(pool.size / this.active().filter(({ status }) => status === "running").length)),
+      lull: async () => {
+        if (this.#running > 1 && !pool.full)
+          await sleep(LINGER_MS, undefined, { signal: this.#closed.signal }).catch(() => {});
+      },
+      share: () => Math.max(1, Math.floor(pool.size / this.#running)),
       equip: searchToolSupplier(),
     };
   }
@@ -61,13 +67,13 @@ export class Supervisor {
 
   /** Starts `plan`'s child ahead of its run. See HeadStart. */
   prepare(plan: Plan | Refusal, until: AbortSignal): void {
-    if ("cause" in plan || this.#closed) return;
+    if ("cause" in plan || this.#closed.signal.aborted) return;
     this.#surroundings.berths.prepare(plan, until);
     if (plan.parent.settings.headStart) void this.#surroundings.equip(plan);
   }
 
   start(plan: Plan | Refusal, { id = this.#newId(), background = false, ...rest }: Partial<RunOptions> = {}): Run {
-    if (this.#closed) throw new Error(this.#closed);
+    this.#closed.signal.throwIfAborted();
     const run = new Run(plan, { id, background, ...rest }, this.#surroundings);
     const earlier = this.#finished.get(id);
     this.#finished.delete(id);
@@ -129,9 +135,13 @@ export class Supervisor {
 
   /** Stops everything, and resolves when no process or lock is left. */
   async close(cause: string): Promise<void> {
-    this.#closed = cause;
+    this.#closed.abort(new Error(cause));
     for (const run of this.#active.values()) void run.stop(cause);
     await Promise.all([this.#surroundings.berths.close(), ...this.#unreleased]);
+  }
+
+  get #running(): number {
+    return this.active().filter(({ status }) => status === "running").length;
   }
 
   #spend({ by, usage }: Spend, { id, agent, model: current = "" }: Snapshot): void {
