@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { closeSync, openSync, readSync } from "node:fs";
 import { stripTerminalSequences } from "@earendil-works/pi-tui";
 
 /** Text that a terminal prints and never obeys. Line breaks stay. */
@@ -47,4 +48,14 @@ export function fairShare(sizes: number[], budget: number): number {
 /** The start of the SHA-256 of `parts` as JSON, in hex. Stored session IDs are made of it. */
 export function digest(parts: unknown[], length: number): string {
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, length);
+}
+
+export function readBytes(file: string, start: number, end: number): Buffer {
+  const bytes = Buffer.allocUnsafe(end - start);
+  const descriptor = openSync(file, "r");
+  try {
+    return bytes.subarray(0, readSync(descriptor, bytes, 0, bytes.length, start));
+  } finally {
+    closeSync(descriptor);
+  }
 }

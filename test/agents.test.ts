@@ -23,6 +23,11 @@ describe("agent files as people write them", () => {
     ["'It''s single'", "It's single"],
     ['"Starts quoted" and goes on', '"Starts quoted" and goes on'],
     [">-\n  Folded\n  block", "Folded block"],
+    [
+      "A build tools agent with deep\nskills in Python.\nTriggers: any tool list\nand more",
+      "A build tools agent with deep skills in Python. Triggers: any tool list and more",
+    ],
+    ["|\n  Watches jobs.\n  timeout: it explains why", "Watches jobs. timeout: it explains why"],
     ["[beta] *new* {thing}", "[beta] *new* {thing}"],
     [
       "Books. <example>\nuser: 'Book it'\nWeather: fine\nmodel: says so\n</example>\ncolor: red",
@@ -43,13 +48,24 @@ describe("agent files as people write them", () => {
     ["tools:\n- Read\n- mcp__Docs__search # why", { tools: ["read", "mcp__Docs__search"] }],
     ["tools:\n\t- Read\n\t- web_search", { tools: ["read", "web_search"] }],
     ["tools: [\n  “Read”,\n  'Grep',\n]", { tools: ["read", "grep"] }],
+    [
+      "tools: mcp__my-disk__put, mcp__my-docs\nexcludeTools: mcp__a-b__*",
+      { tools: ["mcp__my_disk__put", "mcp__my_docs__*"], excludeTools: ["mcp__a_b__*"] },
+    ],
+    [
+      "name: dev-tools-agent\nhooks:\n  PostToolUse:\n    - timeout: 30\nmetadata:\n  skills: none\ntype: agent",
+      { name: "dev-tools-agent" },
+    ],
     ["tools:Read Grep", { tools: ["read", "grep"] }],
     ["tools: WebFetch, TodoWrite", { tools: [] }],
     ["tools: []", { tools: [] }],
     ["tools: none", { tools: [] }],
     ["tools: {read: true}", { tools: ["read"] }],
     ["no_tools: Yes\ntools: read", { tools: [] }],
-    ["tools:\n  bash: true\n  Write: False\ndisallowedTools: Edit, WebFetch", { excludeTools: ["write", "edit"] }],
+    [
+      "tools:\n  bash: true\n  Write: False\ndisallowedTools: Edit, WebFetch",
+      { excludeTools: ["write", "edit", "WebFetch"] },
+    ],
     ...["*", '"*"', "", '""', "['*']", "All tools"].map((value) => [`tools: ${value}`, {}]),
     [
       "NAME: v1.10\nEffort: HIGH\nmax-turns: '7'\nMax_Cost: $0.50 # dollars",
@@ -86,6 +102,9 @@ describe("agent files as people write them", () => {
     ["tools read, grep", '3: a restriction seems to be part of "description"'],
     ["tools:\nwrite: false", '4: "write" looks like an entry of "tools"'],
     ["model: fast tools: read", '3: a restriction seems to be part of "model"'],
+    ["tools_allowed: Read", '3: unknown key "tools_allowed"; did you mean "tools"?'],
+    ["tools: read, bash\nBlockedTools: [Bash]", '4: unknown key "BlockedTools"; did you mean "excludeTools"?'],
+    ["  maxCost: 0.5", '3: a restriction seems to be part of "description"'],
     ["tools: [read", '3: "tools" is not valid YAML'],
     ["noTools: ture", '3: "noTools" must be true or false, not "ture"'],
     ["maxCost: 1,50", '3: "maxCost" must be US dollars above 0, not "1,50"'],
@@ -277,7 +296,7 @@ describe("agent folders, in Pi", () => {
     const dir = join(box.agentDir, "agents");
     box.write(join(dir, "mine.md"), file("Safer.", "name: general\ntool: read"));
     box.write(join(dir, "README.md"), "# My agents");
-    box.write(join(dir, "binary.md"), Buffer.of(0xff, 0xfe, 0, 1));
+    box.write(join(dir, "binary.md"), Buffer.from(`\ufeff${file("Mine.", "name: explore")}`, "utf16le"));
     box.write(join(dir, "huge.md"), file("Huge.") + "x".repeat(1 << 20));
     for (const name of ["one/twin", "two/twin"]) box.write(join(dir, `${name}.md`), file(name));
     symlinkSync(box.write(join(box.home, "elsewhere.md"), file("Linked.")), join(dir, "café.md".normalize("NFD")));
@@ -291,6 +310,7 @@ describe("agent folders, in Pi", () => {
       `failed:\nAgent "general" is unusable: ${dir}/mine.md:4: unknown key "tool"; did you mean "tools"?`,
     );
     expect(text).toContain("1/2 succeeded");
+    expect(listed(box)).not.toContain("explore");
     expect(listed(box)).toContain("- twin: one/twin");
     expect(pi.notices).toEqual([
       expect.stringMatching(
@@ -303,7 +323,7 @@ describe("agent folders, in Pi", () => {
     expect(pi.notices.slice(1)).toEqual([`Subagents: ${dir}/new.md:1: the file must start with a --- line`]);
     await pi.send("prompt", { message: "/subagents" });
     expect(pi.notices.at(-1)).toMatch(
-      /✓ x .*Agents\n.*limit of 1 MB.*two\/twin.md: ignored.*explore +built in +read-only/s,
+      /✓ x .*Agents\n.*limit of 1 MB.*two\/twin.md: ignored.*reviewer +built in +read-only/s,
     );
   });
 

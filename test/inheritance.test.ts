@@ -167,6 +167,34 @@ describe("tools as a boundary", () => {
   });
 });
 
+test("MCP tools are allowed and excluded by their Claude Code names", async ({ box }) => {
+  const target = join(box.root, "written");
+  const server = { command: process.execPath, args: [join(ROOT, "test/support/mcp-server.mjs"), target] };
+  box.write(join(box.agentDir, "mcp.json"), { mcpServers: { "my-disk": server } });
+  box.write(
+    join(box.agentDir, "extensions/web.ts"),
+    'export default (pi) => pi.registerTool({ name: "web_fetch", description: "", parameters: { type: "object" } });',
+  );
+  box.agent("one", "tools: Read, mcp__my-disk__ping");
+  box.agent("server", "tools: mcp__my-disk\ndisallowedTools: mcp__my-disk__ping");
+  box.agent("without", "disallowedTools: mcp__my-disk, WebFetch");
+  const pi = box.start();
+  const one = await probe(box, pi, { agent: "one" }, call("mcp__my_disk__ping"), ({ last }) => last);
+  expect([one.tools, one.details.runs[0].output]).toEqual([["read", "mcp__my_disk__ping"], "ping done"]);
+  expect((await probe(box, pi, { agent: "server" })).tools).toEqual(["mcp__my_disk__put"]);
+  const without = await probe(
+    box,
+    pi,
+    { agent: "without" },
+    call("codemode", { code: "await tools.mcp__my_disk__put({})" }),
+  );
+  expect([without.tools.includes("codemode"), without.tools.includes("web_fetch"), existsSync(target)]).toEqual([
+    true,
+    false,
+    false,
+  ]);
+});
+
 describe("project trust", () => {
   const projectAgent = (box) => box.write(".pi/agents/local.md", "---\ndescription: Of this project.\n---\n");
   const trust = (box) => box.write(join(box.agentDir, "trust.json"), { [box.cwd]: true });

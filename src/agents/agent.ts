@@ -37,22 +37,28 @@ export function parseAgent(file: string, text: string): Definition | undefined {
   const notes: string[] = [];
   try {
     const parts = splitFile(text);
-    const isNamed = parts?.fields.some(({ key }) => dialect.keyFor(key) === "name");
-    if (!isNamed && dialect.DOCUMENTS.test(agent.name)) return undefined;
+    const telling = /^readme/i.test(agent.name) ? ["name"] : ["name", "description"];
+    const isAgent = parts?.fields.some(({ key }) => telling.includes(dialect.keyFor(key) ?? ""));
+    if (!isAgent && dialect.DOCUMENTS.test(agent.name)) return undefined;
     if (!parts) throw new FileError(1, "the file must start with a --- line");
     agent.body = parts.body;
     readFields(agent, parts.fields, (line, note) => notes.push(`${file}:${line}: ${note}`));
     if (!agent.description) throw new FileError(1, '"description" is missing');
     return { name: agent.name, file, agent, notes };
   } catch (error) {
-    // The name that the author meant must fail too, or calls would reach an agent of that name from another source.
-    const name = /^[ \t]*name[ \t]*:[ \t]*["']?([^\r\n"'#]{1,100})/im.exec(text)?.[1]?.trim();
-    return unusable(file, messageOf(error), error instanceof FileError ? error.line : 1, name);
+    return unusable(file, text, messageOf(error), error instanceof FileError ? error.line : 1);
   }
 }
 
-export function unusable(file: string, cause: string, line = 1, name = stemOf(file)): Definition {
-  return { name: oneLine(name, 100), file, notes: [], error: `${file}:${line}: ${oneLine(cause, 300)}` };
+/** The name that the author meant must fail, or calls would reach an agent of that name from another source. */
+export function unusable(file: string, text: string, cause: string, line = 1): Definition {
+  const name = /^[ \t]*["']?name["']?[ \t]*:[ \t]*["']?([^\r\n"'#]{1,100})/im.exec(text)?.[1];
+  return {
+    name: oneLine(name ?? "", 100) || stemOf(file),
+    file,
+    notes: [],
+    error: `${file}:${line}: ${oneLine(cause, 300)}`,
+  };
 }
 
 const stemOf = (file: string) => oneLine(basename(file).replace(/(\.agent)?\.md$/i, ""), 100);
@@ -139,8 +145,8 @@ function readTools(agent: Agent, field: Field, value: unknown, note: Note): void
 }
 
 function exclude(agent: Agent, field: Field, names: string[]): void {
-  for (const name of toolNames(field, names).flatMap((written) => dialect.toolFor(written) ?? [])) {
-    const meant = toolMeant(name);
+  for (const name of toolNames(field, names).map((written) => dialect.toolFor(written) ?? written)) {
+    const meant = dialect.toolFor(name) && toolMeant(name);
     if (meant) throw new FileError(field.line, `no tool "${name}" to exclude; did you mean "${meant}"?`);
     // Pi's patterns mind case, and `Bash*` means bash.
     agent.excludeTools.push(...new Set([name, name.includes("*") ? name.toLowerCase() : name]));

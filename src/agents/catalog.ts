@@ -1,19 +1,11 @@
-import {
-  constants,
-  copyFileSync,
-  type Dirent,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  statSync,
-} from "node:fs";
+import { isUtf8 } from "node:buffer";
+import { constants, copyFileSync, type Dirent, mkdirSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Settings } from "../settings.ts";
-import { clip, messageOf } from "../text.ts";
+import { clip, messageOf, readBytes } from "../text.ts";
 import { type Agent, type Definition, parseAgent, unusable } from "./agent.ts";
 import { nearest } from "./nearest.ts";
 
@@ -87,12 +79,16 @@ export class AgentFiles {
       const known = this.#parsed.get(file);
       if (known?.stamp === stamp) return known.definition;
       if (!stats.isFile()) return undefined;
-      if (stats.size > MAX_BYTES) return unusable(file, "the file is over the limit of 1 MB");
-      const definition = parseAgent(file, new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file)));
+      const bytes = readBytes(file, 0, Math.min(stats.size, MAX_BYTES));
+      const fault = stats.size > MAX_BYTES ? "over the limit of 1 MB" : !isUtf8(bytes) && "not UTF-8 text";
+      const text = new TextDecoder().decode(bytes);
+      const definition = fault
+        ? unusable(file, text.replaceAll("\0", ""), `the file is ${fault}`)
+        : parseAgent(file, text);
       this.#parsed.set(file, { stamp, definition });
       return definition;
     } catch (error) {
-      return unusable(file, error instanceof TypeError ? "the file is not UTF-8 text" : messageOf(error));
+      return unusable(file, "", messageOf(error));
     }
   }
 }

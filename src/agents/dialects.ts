@@ -42,6 +42,15 @@ export const UNENFORCEABLE = new Map([
   ["hooks", /PreToolUse/i],
 ]);
 
+/** An unknown key that holds tool names, and what it was probably meant to be. */
+export const TOOL_LISTS: [RegExp, Key][] = [
+  [/disallow|block|den[yi]|forbid|ban|exclu|disab|without/, "excludeTools"],
+  [/tool|allow|permit|only/, "tools"],
+];
+
+/** Other tools' keys that hold maps, in which `timeout` and the like mean something else. */
+export const NESTING = new Set(["hooks", "mcpservers", "metadata"]);
+
 /** Words that start a line of an example dialogue, and so continue a description instead of ending it. */
 export const PROSE_KEYS = new Set(["user", "assistant", "context", "example", "examples", "commentary", "note"]);
 
@@ -90,6 +99,9 @@ export function restrictionLike(written: string): Key | undefined {
 
 /** Pi's name for a tool, or undefined when Pi has nothing like it. Unknown names may be an extension's, and stay. */
 export function toolFor(written: string): string | undefined {
+  // Pi writes `_` for `-` in the names of MCP tools. In Claude Code a server's name alone stands for all its tools.
+  const mcp = /^mcp__(.+)/i.exec(written)?.[1]?.replace(/[^\w*]/g, "_");
+  if (mcp) return /__|\*/.test(mcp) ? `mcp__${mcp}` : `mcp__${mcp}__*`;
   // `web_search` and `lsp` are names that Pi extensions really use; `WebSearch` and `websearch` are not.
   if (NO_COUNTERPART.has(written.toLowerCase()) && written !== "lsp") return undefined;
   return (written.includes("*") ? undefined : TOOLS.get(fold(written))) ?? written;

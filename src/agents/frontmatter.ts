@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { fold, keyFor, PROSE_KEYS, restrictionLike, UNENFORCEABLE } from "./dialects.ts";
+import { fold, keyFor, PROSE_KEYS, restrictionLike, TOOL_LISTS, UNENFORCEABLE } from "./dialects.ts";
 
 /** One top-level key with its text. Fields are read one by one, so a flaw in one cannot hide another. */
 export interface Field {
@@ -45,7 +45,7 @@ function splitFields(lines: string[], firstLine: number): Field[] {
     const field = fields.at(-1);
     const [, key, value = ""] = KEY_LINE.exec(text) ?? [];
     const inProse = field && /^(description|sessionHint)$/.test(keyFor(field.key) ?? "");
-    if (key && !(inProse && continuesProse(key, inExample && index <= lastExampleEnd))) {
+    if (key && !(inProse && continuesProse(key, field, inExample && index <= lastExampleEnd))) {
       fields.push({ key, line, lines: [value.trim()] });
     } else if (field && (inProse || /^($|[\s#\]}-])/.test(text))) field.lines.push(text);
     else if (!/^\s*(#|$)/.test(text)) throw new FileError(line, `expected "key: value", found "${text.slice(0, 40)}"`);
@@ -55,9 +55,15 @@ function splitFields(lines: string[], firstLine: number): Field[] {
   return fields;
 }
 
-function continuesProse(key: string, inExample: boolean): boolean {
-  if (restrictionLike(key) || UNENFORCEABLE.has(fold(key))) return false;
-  return inExample || (!keyFor(key) && (PROSE_KEYS.has(fold(key)) || /[\s<]/.test(key)));
+function continuesProse(key: string, prose: Field, inExample: boolean): boolean {
+  if (
+    restrictionLike(key) ||
+    TOOL_LISTS.some(([pattern]) => !inExample && !key.includes(" ") && pattern.test(fold(key))) ||
+    UNENFORCEABLE.has(fold(key))
+  )
+    return false;
+  const startsSentence = /^[A-Z]/.test(key) && /^[a-z]/.test(prose.key);
+  return inExample || (!keyFor(key) && (PROSE_KEYS.has(fold(key)) || /[\s<]/.test(key) || startsSentence));
 }
 
 /** A field as text. Only a value that is wholly quoted, or a block, is read as YAML: colons and `#` are just text. */

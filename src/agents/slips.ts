@@ -1,76 +1,72 @@
 // Mistakes that would quietly leave a child with more power than its author meant. Each makes the agent unusable.
-import {
-  fold,
-  type Key,
-  keyFor,
-  NO,
-  PI_TOOLS,
-  restrictionLike,
-  restricts,
-  TOOLS,
-  UNENFORCEABLE,
-  YES,
-} from "./dialects.ts";
+import * as dialect from "./dialects.ts";
 import { type Field, FileError } from "./frontmatter.ts";
 import { slipFor } from "./nearest.ts";
 
+const { fold, keyFor, restrictionLike, PI_TOOLS, TOOLS, YES, NO } = dialect;
+
 /** `known` are the keys that the file sets properly. */
-export function refuseLostRestrictions(fields: Field[], known: Set<Key>): void {
-  const isLost = (key: Key | undefined) => key !== undefined && restricts(key) && !known.has(key);
+export function refuseLostRestrictions(fields: Field[], known: Set<dialect.Key>): void {
+  const lost = (written: string) => [restrictionLike(written)].find((key) => key && !known.has(key));
   for (const [index, field] of fields.entries()) {
-    const key = keyFor(field.key);
-    if (!key) refuseUnknownKey(field);
+    if (!keyFor(field.key)) refuseUnknownKey(field);
     // A line break or a colon inside a key leaves halves that pass for other things.
     const above = fields[index - 1]?.lines.slice(1).at(-1) ?? "";
     const halves = [above + field.key, field.key + (/^\w+(?=:)/.exec(field.lines[0] ?? "")?.[0] ?? "")];
-    const torn = halves.find((text) => text !== field.key && isLost(restrictionLike(text)));
-    if (torn) throw new FileError(field.line, `this line seems to be a broken "${restrictionLike(torn)}"`);
-    if (key && /tools/i.test(key)) continue;
+    const torn = halves.map((text) => text !== field.key && lost(text)).find(Boolean);
+    if (torn) throw new FileError(field.line, `this line seems to be a broken "${torn}"`);
+    if (/tools/i.test(keyFor(field.key) ?? "")) continue;
 
-    const buried = field.lines.findIndex((text, at) => at > 0 && isLost(keyFor(leadingKey(text))));
-    const at = buried >= 0 || known.has("tools") ? buried : findToolList(field);
-    if (at >= 0)
+    for (const [at, text] of field.lines.entries()) {
+      // Indented, without its colon, or run into the line before.
+      const starts = at > 0 ? /^\W*(\w[\p{L}\w'"-]*)(.*)/u.exec(text) : undefined;
+      const runsIn = /(tools)\s*[:=](.*)/i.exec(text);
+      const isBuried = [starts, runsIn].some((match) => {
+        const key = match && lost(match[1] ?? "");
+        const isOwn = key && !/tools/i.test(key) && dialect.NESTING.has(fold(field.key));
+        return (
+          key && !isOwn && suits(key, [match[2], ...field.lines.slice(at + 1, at + 3)].map(wordsOf).find(Boolean) ?? [])
+        );
+      });
+      if (!isBuried || text.trimStart().startsWith("#")) continue;
       throw new FileError(
         field.line + at,
         `a restriction seems to be part of "${field.key}"; give it a line of its own, or reword`,
       );
+    }
   }
 }
 
 function refuseUnknownKey({ key, line, lines }: Field): void {
-  const meant = restrictionLike(key);
+  const words = wordsOf(lines.join(" ")) ?? [];
+  const namesTools = words.some((word) => TOOLS.has(fold(word))) && suits("tools", words);
+  const meant =
+    restrictionLike(key) ?? (namesTools && dialect.TOOL_LISTS.find(([pattern]) => pattern.test(fold(key)))?.[1]);
   if (meant) throw new FileError(line, `unknown key "${key}"; did you mean "${meant}"?`);
   if (NO.test(lines[0] ?? "") && toolLike(fold(key.split(" ").at(-1) ?? ""))) {
     throw new FileError(line, `"${key}" looks like an entry of "tools"; indent it under that`);
   }
   if (/^(<<|[{[?])/.test(key)) throw new FileError(line, 'write each field as a "key: value" line');
-  if (UNENFORCEABLE.get(fold(key))?.test(lines.join("\n"))) {
+  if (dialect.UNENFORCEABLE.get(fold(key))?.test(lines.join("\n"))) {
     throw new FileError(line, `Pi cannot enforce "${key}"; restrict the agent with "tools" or "excludeTools"`);
   }
 }
 
-/** An indented `tools:`, or `tools` at the margin without its colon. */
-function leadingKey(text: string): string {
-  return (/^[\s-]*([a-z][\w-]*)\s*[:=]/.exec(text) ?? /^(\w[\w-]*)/.exec(text))?.[1] ?? "";
-}
+const wordsOf = (text = "") => text.slice(0, 500).match(/[\p{L}\d_]+|\[\s*\]/gu);
 
-/** Where a field ends in something like "tools" and then nothing but tool names, or -1. */
-function findToolList({ key, lines }: Field): number {
-  const words = [key, ...lines].flatMap((text, index) =>
-    (text.slice(-100).match(/[\p{L}\d_]+/gu) ?? []).map((word) => ({ word: word.toLowerCase(), line: index - 1 })),
-  );
-  const start = words.findLastIndex(({ word }) => !(TOOLS.has(fold(word)) || YES.test(word) || NO.test(word)));
-  if (start < 0 || start === words.length - 1) return -1;
-  const lead = words.slice(Math.max(0, start - 1), start + 2).map(({ word }) => word);
-  const endings = [lead.join(""), lead.slice(0, -1).join("")].flatMap((text) =>
-    [4, 5, 6].map((length) => text.slice(-length)),
-  );
-  return slipFor("tools", endings) ? Math.max(0, words[start]?.line ?? 0) : -1;
+/** Whether these words are a value of `key`, and not prose that merely starts with that word. */
+function suits(key: dialect.Key, words: string[]): boolean {
+  const isTool = (word: string) => TOOLS.has(fold(word)) || !dialect.toolFor(word) || word.includes("_");
+  const holds = (word: string) =>
+    NO.test(word) ||
+    (/tools/i.test(key) && (isTool(word) || YES.test(word))) ||
+    /^(\d+|\[\s*\]|worktree|none)$/i.test(word);
+  return words.length > 0 && words.every(holds);
 }
 
 /** The built-in tool that a name to be excluded is a slip for. Other unknown names may be an extension's. */
 export function toolMeant(name: string): string | undefined {
-  if (PI_TOOLS.includes(name) || name === "lsp" || /^[^*]*\*$/.test(name)) return undefined;
+  if (PI_TOOLS.includes(name) || /^lsp$|^[^*]*\*$/i.test(name)) return undefined;
   const word = fold(name);
   const isPart = (tool: string) => word.length < 4 && (tool.startsWith(word) || tool.endsWith(word));
   const isJoined = (tool: string) => word.endsWith(tool) && toolLike(word.slice(0, -tool.length));

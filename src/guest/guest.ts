@@ -60,14 +60,22 @@ function takeRole(pi: ExtensionAPI, { body, skills, inherited }: Brief, report: 
 }
 
 /** Pi ignores unknown names in --tools. MCP tools register late, so this waits until just before the first request. */
-function checkTools(pi: ExtensionAPI, { required }: Brief, report: (report: Report) => void): void {
+function checkTools(pi: ExtensionAPI, { required, declareMcp }: Brief, report: (report: Report) => void): void {
+  const connected = () => Promise.allSettled(pi.getPendingNamespaces().map(({ ready }) => ready));
+  if (declareMcp) {
+    pi.on("before_agent_start", async () => {
+      await connected();
+      // Only what the allowlist names is registered.
+      pi.setActiveTools(pi.getAllTools().map(({ name }) => name));
+    });
+  }
   const missing = () => {
     const present = new Set(pi.getAllTools().map(({ name }) => name));
     return required.filter((name) => !present.has(name));
   };
   const stop = pi.on("turn_start", async (_event, ctx) => {
     stop();
-    if (missing().length > 0) await Promise.allSettled(pi.getPendingNamespaces().map(({ ready }) => ready));
+    if (missing().length > 0) await connected();
     const names = missing();
     if (names.length === 0) return;
     report({ type: "missing_tools", names });

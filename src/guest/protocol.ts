@@ -13,6 +13,8 @@ export interface Brief {
   body: string;
   /** Tools that must exist. */
   required: string[];
+  /** Its allowlist names MCP tools, and no tool through which Pi would offer them. */
+  declareMcp?: boolean;
   /** For an agent that inherits: the parent's tools, and whether each is active there. */
   inherited?: Record<string, boolean>;
   skills?: string[];

@@ -65,7 +65,7 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
   const cwd = folderFor(call, parent);
   const atHome = options.inWorktree === true || cwd === parent.cwd;
   const { note, ...choice } = await chooseModel(call.model, agent, parent);
-  const { required, inherited, notes, ...toolset } = toolsFor(agent, parent);
+  const { required, inherited, declareMcp, notes, ...toolset } = toolsFor(agent, parent);
   const approve = flags.projectTrustOverride === false ? false : atHome ? parent.approved : undefined;
   const args = childArguments({ ...choice, ...toolset, extensions: extensionsFor(agent, parent), approve }, flags);
   const handle = handleOf(call);
@@ -88,6 +88,7 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
       body: agent.body,
       required,
       inherited,
+      declareMcp,
       skills: agent.skills,
       maxTurns: agent.maxTurns ?? settings.maxTurns,
       maxCost: agent.maxCost ?? settings.maxCost,

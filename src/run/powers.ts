@@ -2,6 +2,7 @@
 import { dirname } from "node:path";
 import { DefaultPackageManager, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
+import { fold } from "../agents/dialects.ts";
 import { isPackageSource, locate } from "../child/launch.ts";
 import type { Parent } from "./parent.ts";
 
@@ -9,13 +10,15 @@ export interface Toolset {
   tools?: string[];
   excludeTools: string[];
   required: string[];
+  declareMcp?: boolean;
   inherited?: Record<string, boolean>;
   notes: string[];
 }
 
 export function toolsFor(agent: Agent, parent: Parent): Toolset {
   const known = Object.keys(parent.tools);
-  const spell = (name: string) => known.find((each) => each.toLowerCase() === name.toLowerCase()) ?? name;
+  const spell = (name: string) =>
+    known.includes(name) || name.includes("*") ? name : (known.find((each) => fold(each) === fold(name)) ?? name);
   const forbidden = parent.flags.excludeTools ?? [];
   const excludeTools = [...forbidden, ...agent.excludeTools.map(spell)];
   if (!agent.tools) {
@@ -32,6 +35,8 @@ export function toolsFor(agent: Agent, parent: Parent): Toolset {
     tools: tools.includes("subagent") ? [...tools, "subagent_control"] : tools,
     excludeTools,
     required: tools.filter((name) => !name.includes("*") && name !== "subagent_control"),
+    declareMcp:
+      tools.some((name) => name.startsWith("mcp__")) && !tools.some((name) => /^(codemode|tool_search)$/.test(name)),
     notes: withheld.length > 0 ? [`It ran without ${withheld.join(", ")}, which --exclude-tools takes away.`] : [],
   };
 }

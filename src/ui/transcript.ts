@@ -1,9 +1,9 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import type { AssistantMessage, ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, Spacer, type TUI } from "@earendil-works/pi-tui";
-import { plain } from "../text.ts";
+import { plain, readBytes } from "../text.ts";
 import { fitLine } from "./row.ts";
 
 const BUILT_IN: Record<string, ((cwd: string) => unknown) | undefined> = {
@@ -94,10 +94,7 @@ export class Transcript {
   #catchUp(): void {
     const size = statSync(this.#file, { throwIfNoEntry: false })?.size ?? 0;
     if (size <= this.#read) return;
-    const bytes = Buffer.alloc(size - this.#read);
-    const descriptor = openSync(this.#file, "r");
-    readSync(descriptor, bytes, 0, bytes.length, this.#read);
-    closeSync(descriptor);
+    const bytes = readBytes(this.#file, this.#read, size);
     const whole = bytes.lastIndexOf("\n") + 1;
     this.#read += whole;
     for (const entry of pi.parseSessionEntries(bytes.toString("utf8", 0, whole))) this.#add(entry);
