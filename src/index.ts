@@ -9,7 +9,8 @@ import type { Run } from "./run/run.ts";
 import { Link } from "./tools/link.ts";
 
 export type { Agent } from "./agents/agent.ts";
-export type { Kept, Worktree, WorktreeOptions } from "./git/worktrees.ts";
+export type { Kept, Worktree } from "./git/worktree.ts";
+export type { WorktreeOptions } from "./git/worktrees.ts";
 export type { Outcome, Snapshot, Step } from "./run/snapshot.ts";
 export type { Call, Catalog, Run, Worktrees };
 

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, gate } from "./support/model.ts";
@@ -81,6 +81,45 @@ describe("subagent_flow", () => {
       "one\n",
       true,
     ]);
+  });
+
+  test("validates a workspace's packages as the unit has them, not as the user has", async ({ box }) => {
+    const manifests = Object.fromEntries(["", "a/", "b/"].map((dir) => [`${dir}package.json`, {}]));
+    box.repository({ ...manifests, ".gitignore": "node_modules/\n", "a/index.js": 'module.exports = "old";' });
+    for (const dir of ["node_modules/@own", "b/node_modules/dep"]) box.write(`${dir}/index.js`, "");
+    symlinkSync("../../a", join(box.cwd, "node_modules/@own/a"));
+    symlinkSync("../../a", join(box.cwd, "b/node_modules/a"));
+    const validation = sh(`cd b; node -p 'require("dep"), require("@own/a") + require("a")' | grep newnew`);
+    const result = await flow(
+      box.start(),
+      unit(box, "one", { validation }, `echo 'module.exports = "new";' > a/index.js; ${COMMIT} one`),
+    );
+    expect(result.text).toMatch(/^1\/1 merged(?!.*Warning)/s);
+  });
+
+  test("keeps a worktree for ignored files that are work, and not for build output", async ({ box }) => {
+    box.repository({ ".gitignore": ".env\nout/\n" });
+    const writing = box.model.script(
+      call("write", { path: ".env", content: "x" }),
+      bash(`touch two; ${COMMIT} two`),
+      "Done.",
+    );
+    const units = [
+      unit(box, "one", { validation: sh("true") }, "touch .env"),
+      unit(box, "two", { prompt: writing }),
+      unit(box, "three", {}, `mkdir out; touch out/x three; ${COMMIT} three`),
+    ];
+    const { text } = await flow(box.start(), ...units);
+    expect(text.match(/\w+(?=-\w+ was not removed: it has files that git ignores: \.env)/g)).toEqual(["one", "two"]);
+    expect(box.git("worktree", "list").split("\n")).toHaveLength(3);
+  });
+
+  test("names a set-up that changes tracked files", async ({ box }) => {
+    box.repository();
+    box.configure({ worktreeSetup: ["sh", "-c", "echo x >> a.txt"] });
+    expect((await flow(box.start(), unit(box, "one"))).text).toContain(
+      "failed:\nworktreeSetup changed files that git does not ignore:\n M a.txt",
+    );
   });
 
   test("works from a linked worktree with a submodule", async ({ box }) => {

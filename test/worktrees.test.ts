@@ -13,7 +13,7 @@ const working = (box, command, more = {}) => ({
 });
 const inWorktree = async (box, pi, command, more) => (await pi.delegate(working(box, command, more))).details.runs[0];
 const branches = (box) => box.git("branch", "--format=%(refname:short)").split("\n");
-const apply = (box, { worktree }) => execSync(worktree.apply, { env: box.env });
+const apply = (box, { worktree }, command = worktree.apply) => execSync(command, { env: box.env });
 
 describe("isolation: worktree", () => {
   test("starts from what the user sees, leaves that alone, and reports the child's work alone", async ({ box }) => {
@@ -93,10 +93,10 @@ describe("isolation: worktree", () => {
   test("keeps commits that the child walked away from, ignored files that it made, and a tree that git fails on", async ({
     box,
   }) => {
-    box.repository({ ".gitignore": "out/\n" });
+    box.repository({ ".gitignore": "out/\n.pi/\n" });
     const commands = [
       "echo b > b; git add .; git commit -qm Left; git checkout -q HEAD~",
-      "mkdir out; echo r > out/report",
+      "mkdir out .pi; echo r | tee out/report .pi/prompt.md",
       "echo w > work; echo broken > .git",
     ];
     const [walked, ignored, broken] = (
@@ -104,7 +104,7 @@ describe("isolation: worktree", () => {
     ).details.runs.map((run) => run.worktree);
     expect(box.git("log", "--format=%s", walked.branch)).toContain("Left");
     expect([ignored.summary, box.read(join(ignored.path, "out/report"))]).toEqual([
-      "Only in the worktree: out/",
+      "Only in the worktree: out/, .pi/prompt.md",
       "r\n",
     ]);
     expect([broken.summary, box.read(join(broken.path, "work"))]).toEqual([
@@ -122,6 +122,10 @@ describe("isolation: worktree", () => {
     const second = await inWorktree(box, pi, "cat one; echo 2 > two", session);
     expect([second.output, second.worktree.path, second.session.created]).toEqual(["1", first.worktree.path, false]);
     expect(second.worktree.summary).toContain("2 files changed");
+    apply(box, first, first.worktree.apply.replace(first.worktree.branch, `${first.worktree.branch}~`));
+    apply(box, second, second.worktree.applyNew);
+    expect(box.read("one") + box.read("two")).toBe("1\n2\n");
+    box.git("clean", "-qf", "one", "two");
     box.git("worktree", "remove", first.worktree.path);
     expect((await inWorktree(box, pi, "ls", session)).output).toBe("a.txt");
     expect(box.git("show", `${branches(box)[1]}:two`)).toBe("2");
@@ -164,7 +168,7 @@ describe("isolation: worktree", () => {
 
   test("runs worktreeSetup first, and fails the call with its output", async ({ box }) => {
     box.repository({ ".gitignore": "deps\n" });
-    box.configure({ worktreeSetup: ["sh", "-c", "echo installed > deps"] });
+    box.configure({ worktreeSetup: ["sh", "-c", "echo installed | tee deps lockfile"] });
     expect(await inWorktree(box, box.start(), "cat deps")).toMatchObject({ output: "installed" });
     box.configure({ worktreeSetup: ["sh", "-c", "echo no network; exit 7"] });
     expect((await inWorktree(box, box.start(), "true")).cause).toMatch(
@@ -174,6 +178,14 @@ describe("isolation: worktree", () => {
     expect((await inWorktree(box, box.start(), "true", { timeout: 2 })).cause).toBe("Timed out after 2 s (Preparing).");
     expect(branches(box)).toEqual(["main"]);
     await until(() => box.processes().length === 0);
+  });
+
+  test("finishes a set-up that failed half-way, on the conversation's next call", async ({ box }) => {
+    box.repository();
+    box.configure({ worktreeSetup: ["sh", "-c", "test -f half || { touch half; exit 1; }"] });
+    const pi = box.start();
+    expect((await inWorktree(box, pi, "ls", { session: "s" })).cause).toContain("The worktree is kept at");
+    expect((await inWorktree(box, pi, "ls", { session: "s" })).output).toBe("a.txt\nhalf");
   });
 
   test("says where the work is after Escape, and after Pi died", async ({ box }) => {

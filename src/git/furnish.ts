@@ -1,17 +1,60 @@
-// What a fresh worktree lacks although the user's checkout has it.
+// From a worktree that git has registered to one that can be worked in.
 import { existsSync } from "node:fs";
-import { cp, mkdir, readdir, symlink } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { cp, mkdir, readdir, realpath } from "node:fs/promises";
+import { join } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
-import { type Checkout, git, gitList, gitMaybe } from "./git.ts";
+import { execa } from "execa";
+import { tether } from "../tether.ts";
+import { clip } from "../text.ts";
+import { type Checkout, git, gitList } from "./git.ts";
+import { linkPackages } from "./packages.ts";
+import { keep, stageAll } from "./snapshot.ts";
+import { addSubmodules } from "./submodules.ts";
+import { changes, gitDirOf, LIST_IGNORED, listIgnored, type Worktree, writeRecord } from "./worktree.ts";
 
-export const WORKTREES = `${CONFIG_DIR_NAME}/worktrees`;
-export const LIST_IGNORED = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"];
+export interface Furnishing {
+  /** Start from exactly this commit, not from what the user sees. */
+  commit?: string;
+  setup?: string[];
+  signal?: AbortSignal;
+}
+
+/** Safe to repeat on a worktree in which it was cut short. */
+export async function furnish(
+  checkout: Checkout,
+  worktree: Worktree,
+  { commit, setup, signal }: Furnishing,
+): Promise<Worktree> {
+  const { path, cwd, branch } = worktree;
+  if (!existsSync(join(await gitDirOf(path), "index"))) {
+    await git(path, ["-c", "checkout.workers=0", "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]);
+  }
+  await mkdir(cwd, { recursive: true });
+  await Promise.all([
+    copyPiConfig(checkout, path),
+    addSubmodules(checkout.root, path),
+    setup || linkPackages(checkout.root, path),
+  ]);
+
+  let { base } = worktree;
+  const changed = setup && (await runSetup(setup, cwd, signal).then(() => changes(path)));
+  if (changed && commit)
+    throw new Error(`worktreeSetup changed files that git does not ignore:\n${clip(changed, 1000)}`);
+  if (changed) {
+    // Not the child's work, so it goes below the base.
+    base = await keep(path, await stageAll(path), [base], "Changes by worktreeSetup");
+    await git(path, ["update-ref", `refs/heads/${branch}`, base]);
+  }
+  const ready = { ...worktree, base, ignored: await listIgnored(path), cwd: await realpath(cwd) };
+  await writeRecord(ready);
+  return ready;
+}
 
 /** Many projects ignore `.pi`, and their permission gates with it. */
-export async function copyPiConfig({ root, prefix }: Checkout, path: string): Promise<void> {
-  const config = join(root, prefix, CONFIG_DIR_NAME);
-  const names = (await readdir(config).catch(() => [])).filter((name) => name !== "worktrees");
+async function copyPiConfig({ root, prefix }: Checkout, path: string): Promise<void> {
+  const names = (await readdir(join(root, prefix, CONFIG_DIR_NAME)).catch(() => [])).filter(
+    (name) => name !== "worktrees",
+  );
   if (names.length === 0) return;
   const paths = names.map((name) => `:(literal)${prefix}${CONFIG_DIR_NAME}/${name}`);
   for (const file of await gitList(root, [...LIST_IGNORED, "--", ...paths])) {
@@ -19,50 +62,11 @@ export async function copyPiConfig({ root, prefix }: Checkout, path: string): Pr
   }
 }
 
-/**
- * Node finds the root's `node_modules` by itself, since the worktree lies inside the repository. Those of a
- * package below the root are linked entry by entry: `node_modules/` in .gitignore would not match one link.
- */
-export async function linkPackages({ root, prefix }: Checkout, path: string): Promise<void> {
-  for (let dir = join(prefix, "."); dir !== "."; dir = dirname(dir)) {
-    const modules = join(dir, "node_modules");
-    if (!existsSync(join(root, modules)) || existsSync(join(path, modules))) continue;
-    if (!(await gitMaybe(root, ["check-ignore", "--", modules]))) continue;
-    await mkdir(join(path, modules), { recursive: true });
-    for (const name of await readdir(join(root, modules))) {
-      await symlink(join(root, modules, name), join(path, modules, name), "junction");
-    }
-  }
-}
-
-/** Each submodule that the user has becomes a worktree of their copy: no network, and its commits stay theirs. */
-export async function addSubmodules(root: string, path: string): Promise<void> {
-  for (const { name, commit } of await submodules(path)) {
-    if (!existsSync(join(root, name, ".git"))) continue;
-    await git(join(root, name), ["worktree", "add", "--quiet", "--detach", join(path, name), commit]);
-    await addSubmodules(join(root, name), join(path, name));
-  }
-}
-
-/** Git refuses to remove a worktree while submodules are checked out in it. */
-export async function removeSubmodules(path: string): Promise<void> {
-  for (const { name } of await submodules(path)) {
-    const dir = join(path, name);
-    if (!existsSync(join(dir, ".git"))) continue;
-    // A commit that only this checkout knows would be lost with it.
-    if (!(await git(dir, ["for-each-ref", "--count=1", "--contains", "HEAD"]))) {
-      await git(dir, ["branch", `subagent/${await git(dir, ["rev-parse", "--short", "HEAD"])}`]);
-    }
-    await removeSubmodules(dir);
-    await git(dir, ["worktree", "remove", dir]);
-    await mkdir(dir);
-  }
-}
-
-async function submodules(path: string): Promise<{ name: string; commit: string }[]> {
-  if (!existsSync(join(path, ".gitmodules"))) return [];
-  return (await gitList(path, ["ls-files", "-z", "--stage"])).flatMap((record) => {
-    const [, commit, name] = /^160000 (\w+) 0\t(.*)$/s.exec(record) ?? [];
-    return commit && name ? { name, commit } : [];
-  });
+async function runSetup([command = "", ...args]: string[], cwd: string, cancelSignal?: AbortSignal): Promise<void> {
+  const options = { cwd, cancelSignal, stdin: "ignore", all: true, killDescendants: true, reject: false } as const;
+  const subprocess = execa(command, args, options);
+  const untie = tether(subprocess.pid);
+  const { failed, shortMessage, all } = await subprocess;
+  untie(failed);
+  if (failed) throw new Error(`worktreeSetup failed. ${shortMessage}\n${all?.slice(-2000) ?? ""}`.trim());
 }

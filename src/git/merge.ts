@@ -1,5 +1,5 @@
 import { git, gitMaybe, isAncestor } from "./git.ts";
-import { changes, type Worktree } from "./worktrees.ts";
+import { changes, type Worktree } from "./worktree.ts";
 
 export async function currentBranch(cwd: string): Promise<string | undefined> {
   return (await gitMaybe(cwd, ["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { join, resolve } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
 import { checkoutAt, git } from "../git/git.ts";
 import { currentBranch, fastForward, gather, rebase, tipOf } from "../git/merge.ts";
-import { changes, type Worktree, type Worktrees } from "../git/worktrees.ts";
+import { changes, straysIn, type Worktree } from "../git/worktree.ts";
+import type { Worktrees } from "../git/worktrees.ts";
 import type { Call } from "../run/call.ts";
 import type { Parent } from "../run/parent.ts";
 import { type PlanOptions, planCall } from "../run/plan.ts";
@@ -44,7 +46,7 @@ export class Flow {
   readonly #work = new Map<Unit, Promise<Snapshot>>();
 
   private constructor(specs: UnitSpec[], setting: Setting) {
-    this.units = specs.map((spec) => ({ spec, stage: "preparing" }));
+    this.units = specs.map((spec) => ({ spec, stage: "preparing", written: [] }));
     this.branch = setting.branch;
     this.#setting = setting;
   }
@@ -143,6 +145,9 @@ export class Flow {
     const unfit = await gather(worktree);
     if (unfit) return `${unfit}\n\nThe implementer said: ${clip(built.output, 2000)}`;
 
+    // Before validation adds its own.
+    const strays = await straysIn(worktree);
+
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
       session.signal.throwIfAborted();
       this.#stage(unit, "rebasing");
@@ -154,7 +159,14 @@ export class Flow {
       session.signal.throwIfAborted();
       this.#stage(unit, "merging");
       if (!(await fastForward(root, branch, base, tip))) continue;
-      Object.assign(unit, { tip, warning: await worktrees.remove(worktree, tip) });
+      // Ignored files are mostly build output. Not those that the implementer wrote, nor all that it has to show.
+      const isWork = (stray: string) =>
+        tip === base || unit.written.some((file) => resolve(worktree.cwd, file).startsWith(join(worktree.path, stray)));
+      const work = strays.filter(isWork).slice(0, 10).join(", ");
+      Object.assign(unit, {
+        tip,
+        warning: work ? `it has files that git ignores: ${work}` : await worktrees.remove(worktree, tip),
+      });
       this.#stage(unit, tip === base ? "done" : "merged");
       return undefined;
     }
@@ -206,6 +218,7 @@ export class Flow {
       agent,
       session: unit.implementer?.snapshot.session,
     });
+    unit.written.push(...built.files);
     this.#stage(unit, "waiting");
     return built;
   }

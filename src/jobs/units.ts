@@ -1,4 +1,4 @@
-import type { Kept, Worktree } from "../git/worktrees.ts";
+import type { Kept, Worktree } from "../git/worktree.ts";
 import type { Run } from "../run/run.ts";
 
 export interface Command {
@@ -27,6 +27,8 @@ export interface Unit {
   worktree?: Worktree;
   implementer?: Run;
   reviewer?: Run;
+  /** By its implementer's edit and write tools. */
+  written: string[];
   repaired?: boolean;
   /** Why it is blocked or failed. */
   evidence?: string;

@@ -1,4 +1,4 @@
-import type { Kept } from "../git/worktrees.ts";
+import type { Kept } from "../git/worktree.ts";
 import { clip } from "../text.ts";
 import type { Call } from "./call.ts";
 import type { Conversation } from "./conversation.ts";

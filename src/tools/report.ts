@@ -1,6 +1,6 @@
 // What the main model reads about finished runs.
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_LINES } from "@earendil-works/pi-coding-agent";
-import type { Kept } from "../git/worktrees.ts";
+import type { Kept } from "../git/worktree.ts";
 import { handleOf } from "../run/call.ts";
 import type { Scratch } from "../run/scratch.ts";
 import { type Snapshot, verdictOf } from "../run/snapshot.ts";
@@ -43,10 +43,13 @@ export function factsOf({ outcome, lastCommand, files, unread, worktree, notes }
   ].filter((line) => typeof line === "string");
 }
 
-export function whereIs({ path, branch, summary, apply }: Kept): string[] {
-  return [`Worktree: ${path} (branch ${branch})`, summary, apply && `Apply with: ${apply}`].flatMap(
-    (line) => line || [],
-  );
+export function whereIs({ path, branch, summary, apply, applyNew }: Kept): string[] {
+  return [
+    `Worktree: ${path} (branch ${branch})`,
+    summary,
+    apply && `Apply with: ${apply}`,
+    applyNew && `If its earlier result is applied already: ${applyNew}`,
+  ].flatMap((line) => line || []);
 }
 
 function howToContinue({ id, session, call }: Snapshot, canControl: boolean): string[] {

@@ -1,5 +1,5 @@
 // A tool call's block in the chat.
-import type { Kept } from "../git/worktrees.ts";
+import type { Kept } from "../git/worktree.ts";
 import type { Stage } from "../jobs/units.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import { oneLine } from "../text.ts";

@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { Markdown, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { Kept } from "../git/worktrees.ts";
+import type { Kept } from "../git/worktree.ts";
 import { runningStep, type Snapshot, type Step } from "../run/snapshot.ts";
 import { count, oneLine, plain } from "../text.ts";
 import {
