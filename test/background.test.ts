@@ -169,6 +169,17 @@ describe("subagent_control", () => {
     expect(await results(pi)).toEqual([]);
   });
 
+  test("a chain that a wait got is not delivered after a restart either", async ({ box }) => {
+    const pi = box.start();
+    const last = gate("b");
+    const calls = ["a", last].map((step) => ({ agent: "explore", prompt: box.model.script(step) }));
+    const { details } = await pi.tool("subagent", { background: true, chain: true, calls });
+    void pi.next("tool_execution_start").then(last.open);
+    expect((await pi.control({ action: "observe", id: details.runs[1].id, timeoutSeconds: 60 })).output).toBe("b");
+    await pi.quit();
+    expect(await results(box.start(["--continue"]))).toEqual([]);
+  });
+
   test("an aborted wait ends only the wait", async ({ box }) => {
     const pi = box.start();
     const child = gate("still came");

@@ -157,6 +157,23 @@ describe("the pool", () => {
     expect(seen).toEqual(["a1", "b1", "c1", "d1"]);
   });
 
+  test("holds a child to its share when it starts from a history with runs in it", async ({ box }) => {
+    box.configure({ maxConcurrent: 2 });
+    const pi = box.start();
+    await pi.delegate({ agent: "nobody", prompt: "x" });
+    const counting = {
+      agent: "explore",
+      prompt: box.model.script(() => `at once: ${box.children().filter(({ depth }) => depth === 2).length}`),
+    };
+    const sibling = gate("done");
+    const prompt = box.model.script(delegate(counting, counting), ({ last }) => ({ text: last, onSent: sibling.open }));
+    const { text } = await pi.delegate(
+      { agent: "general", initialContext: "parent", prompt },
+      { agent: "explore", prompt: box.model.script(sibling) },
+    );
+    expect(text.match(/at once: \d/g)).toEqual(["at once: 1", "at once: 1"]);
+  });
+
   test("is divided among siblings", async ({ box }) => {
     const prompt = box.model.script(bash("echo pool=$PI_SUBAGENT_MAX_SUBAGENTS"), ({ last }) => last);
     const pi = box.start([], { env: { PI_SUBAGENT_MAX_SUBAGENTS: "7" } });
@@ -192,7 +209,6 @@ describe("the head start", () => {
     const { result, finish } = streaming(box.start(), [{ agent: "general", session: "s", prompt }]);
     const { pid } = await until(() => box.children()[0]);
     change(box);
-    if (expected === "Carry the task") await until(() => box.children().length === 0);
     finish();
     expect((await result).details.runs[0]).toMatchObject({
       outcome: "completed",

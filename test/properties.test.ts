@@ -107,7 +107,7 @@ test("the pool admits in order, and never more than its size", async () => {
       fc.integer({ min: 1, max: 4 }),
       fc.array(fc.option(fc.nat(), { freq: 2 }), { maxLength: 60 }),
       async (size, steps) => {
-        const pool = new Pool(size);
+        const pool = new Pool(() => size);
         const line = [];
         for (const leaving of steps) {
           if (leaving === null) {
@@ -169,7 +169,7 @@ test("each background result reaches the model exactly once, in any order of eve
         for (const listener of listeners) listener();
       };
       const observe = (run) => {
-        if (delivery.mailbox.withdraw(run.snapshot)) got.push(runs.indexOf(run));
+        if (delivery.mailbox.withdraw(run.snapshot).length > 0) got.push(runs.indexOf(run));
       };
 
       for (const [name, pick] of steps) {

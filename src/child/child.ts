@@ -6,7 +6,7 @@ import type {
   RpcExtensionUIResponse,
   RpcResponse,
 } from "@earendil-works/pi-coding-agent";
-import { CHANNEL, FENCED, type Order } from "../guest/protocol.ts";
+import { type Brief, CHANNEL, FENCED, type Order } from "../guest/protocol.ts";
 import { tether } from "../tether.ts";
 import { oneLine } from "../text.ts";
 import { RecordReader } from "./records.ts";
@@ -43,21 +43,22 @@ export function isDialog(record: ChildRecord): record is Dialog {
 
 /** One Pi process and its RPC channel. It serves one run. */
 export class Child {
-  /** Resolves once Pi reads commands and the guest has its first order. Never, if it dies first. */
+  /** Resolves once Pi reads commands and the guest has its brief. Never, if it dies first. */
   readonly ready: Promise<void>;
   /** Resolves with a sentence on how the process ended. */
   readonly exited: Promise<string>;
-  alive = true;
+  #alive = true;
   #started = false;
   #fault: string | undefined;
   #stderr = "";
   #listener: Listener | undefined;
   /** Dialogs from before a run was listening. */
   #dialogs: Dialog[] = [];
-  #aborted = Promise.withResolvers<void>();
+  /** Who waits for the reply to each command. */
+  readonly #replies = new Map<string, () => void>();
   readonly #process: ChildProcessWithoutNullStreams;
 
-  constructor({ argv: [command = "", ...args], cwd, env }: Launch, first: Order) {
+  constructor({ argv: [command = "", ...args], cwd, env }: Launch, brief: Brief) {
     // Its own process group: Ctrl+C in the terminal misses it, and one signal reaches it behind a wrapper script.
     const child = spawn(command, args, { cwd, env, detached: process.platform !== "win32", windowsHide: true });
     this.#process = child;
@@ -66,8 +67,6 @@ export class Child {
       () => this.#fail(`did not start within ${START_DEADLINE_MS / 1000} s`),
       START_DEADLINE_MS,
     );
-    const ready = Promise.withResolvers<void>();
-    this.ready = ready.promise.then(() => clearTimeout(deadline));
 
     this.exited = new Promise((resolve) => {
       let drain: NodeJS.Timeout | undefined;
@@ -76,11 +75,11 @@ export class Child {
       });
       child.on("exit", () => {
         this.#signal("SIGKILL");
-        this.alive = false;
+        this.#alive = false;
         drain = setTimeout(() => child.stdio.map((stream) => stream?.destroy()), DRAIN_MS);
       });
       child.on("close", (code, signal) => {
-        this.alive = false;
+        this.#alive = false;
         clearTimeout(deadline);
         clearTimeout(drain);
         untie();
@@ -88,7 +87,7 @@ export class Child {
       });
     });
 
-    const reader = new RecordReader((record) => this.#receive(record as ChildRecord, ready.resolve));
+    const reader = new RecordReader((record) => this.#receive(record as ChildRecord));
     // Out of descriptors, Node leaves the pipes unset and reports the error above.
     child.stdout?.on("data", (chunk: Buffer) => {
       this.#listener?.onBytes();
@@ -99,27 +98,28 @@ export class Child {
     });
     // A write to a dead child fails; its exit says why.
     child.stdin?.on("error", () => {});
-    this.order(first, "ready");
+    this.ready = this.order({ type: "brief", brief }).then(() => clearTimeout(deadline));
   }
 
+  /** Call once `ready`. */
   listen(listener: Listener): void {
     this.#listener = listener;
-    void this.ready.then(() => this.#dialogs.splice(0).map(listener.onRecord));
+    for (const dialog of this.#dialogs.splice(0)) listener.onRecord(dialog);
   }
 
   send(command: RpcCommand | RpcExtensionUIResponse): void {
     if (this.#process.stdin?.writable) this.#process.stdin.write(`${JSON.stringify(command)}\n`);
   }
 
-  order(order: Order, id = "order"): void {
-    this.send({ id, type: "prompt", message: `/${CHANNEL} ${JSON.stringify(order)}` });
+  /** Resolves when the guest has carried it out. Never, if the child dies first. */
+  order(order: Order): Promise<void> {
+    return this.#request({ id: order.type, type: "prompt", message: `/${CHANNEL} ${JSON.stringify(order)}` });
   }
 
   /** Ends the process, asking first. `busy` lets it abort its work and report what that cost before it goes. */
   async end(busy: boolean): Promise<void> {
     if (busy && this.#started) {
-      this.send({ id: "abort", type: "abort" });
-      await this.#within(this.#aborted.promise);
+      await this.#within(this.#request({ id: "abort", type: "abort" }));
     }
     this.#process.stdin?.end();
     // Until it has started, Pi does not read stdin and has nothing to save.
@@ -131,15 +131,19 @@ export class Child {
     await this.exited;
   }
 
-  #receive(record: ChildRecord, onReady: () => void): void {
-    if (record.type === "response" && record.id === "ready") {
+  #request(command: RpcCommand & { id: string }): Promise<void> {
+    this.send(command);
+    return new Promise((resolve) => this.#replies.set(command.id, resolve));
+  }
+
+  #receive(record: ChildRecord): void {
+    const reply = record.type === "response" && this.#replies.get(record.id ?? "");
+    const guestFailed = record.type === "extension_error" && record.extensionPath === `command:${CHANNEL}`;
+    if (!this.#started && (guestFailed || (reply && !record.success))) this.#fail(`refused its brief: ${record.error}`);
+    else if (reply && !this.#fault) {
       this.#started = true;
-      if (!record.success) this.#fail(`refused its instructions: ${record.error}`);
-      else if (!this.#fault) onReady();
-    } else if (record.type === "response" && record.id === "abort") this.#aborted.resolve();
-    else if (record.type === "extension_error" && record.extensionPath === `command:${CHANNEL}` && !this.#started) {
-      this.#fail(`refused its instructions: ${record.error}`);
-    } else if (this.#listener && this.#started) this.#listener.onRecord(record);
+      reply();
+    } else if (this.#listener) this.#listener.onRecord(record);
     else if (isDialog(record) && this.#dialogs.length < 10) this.#dialogs.push(record);
   }
 
@@ -168,7 +172,7 @@ export class Child {
 
   #signal(signal: NodeJS.Signals): void {
     const { pid, exitCode } = this.#process;
-    if (!pid || !this.alive) return;
+    if (!pid || !this.#alive) return;
     if (process.platform === "win32") {
       if (exitCode === null) void import("tree-kill").then(({ default: kill }) => kill(pid, signal, () => {}));
       return;

@@ -38,12 +38,12 @@ export class Mailbox {
 
   /**
    * The model is getting this result another way. A chain counts as got only through its completed last step.
-   * False when it was not waiting here.
+   * Returns the ids that will not be delivered now.
    */
-  withdraw(result: Snapshot): boolean {
+  withdraw(result: Snapshot): string[] {
     const covers = (parcel: Parcel) =>
       parcel.at(-1)?.snapshot === result && isReady(parcel) && (parcel.length === 1 || result.outcome === "completed");
     const at = this.#parcels.findIndex(covers);
-    return at >= 0 && this.#parcels.splice(at, 1).length > 0;
+    return at < 0 ? [] : this.#parcels.splice(at, 1).flatMap((parcel) => parcel.map(({ snapshot }) => snapshot.id));
   }
 }

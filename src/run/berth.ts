@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Child } from "../child/child.ts";
-import type { Kept, Worktree, Worktrees } from "../git/worktrees.ts";
+import type { Kept, Worktree } from "../git/worktree.ts";
+import type { Worktrees } from "../git/worktrees.ts";
 import { oneLine } from "../text.ts";
 import { handleOf } from "./call.ts";
 import { type Conversation, openConversation, unnamedSession } from "./conversation.ts";
@@ -56,7 +57,7 @@ export class Berth {
     await after;
     const ready = await this.ready.catch(() => undefined);
     await ready?.child.end(busy);
-    for (const undo of this.#undo.reverse()) await Promise.resolve(undo(prompted)).catch(() => {});
+    for (const undo of this.#undo.splice(0).reverse()) await Promise.resolve(undo(prompted)).catch(() => {});
     this.#slot.free();
     return this.#kept;
   }
@@ -92,7 +93,7 @@ export class Berth {
 
     const argv = [...launch.argv, "--session", stored.file];
     const env = { ...launch.env, PI_SUBAGENT_TEMPORARY: String(!stored.kept), ...resources.scratch.forChild() };
-    const child = new Child({ argv, cwd, env }, { type: "brief", brief: { ...plan.brief, fence: lock.fence } });
+    const child = new Child({ argv, cwd, env }, { ...plan.brief, fence: lock.fence });
     return { child, conversation, worktree };
   }
 }

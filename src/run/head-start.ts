@@ -28,7 +28,7 @@ export class HeadStart {
     this.#early.push(early);
     until.addEventListener("abort", () => this.#discard(early), { once: true });
     const gone = early.berth.ready.then(({ child }) => {
-      void child.ready.then(() => this.#early.includes(early) && child.order({ type: "warm" }));
+      void child.ready.then(() => (this.#early.includes(early) ? child.order({ type: "warm" }) : undefined));
       return child.exited;
     });
     void gone.catch(() => {}).then(() => this.#discard(early));
@@ -42,11 +42,11 @@ export class HeadStart {
     return early?.berth;
   }
 
-  /** Whether a claimed berth is as one prepared now would be. A sibling tool call may have edited files since. */
-  async isFresh(berth: Berth): Promise<boolean> {
+  /** Whether a claimed berth's worktree is as one made now would be. A sibling tool call may have edited files. */
+  async isCurrent(berth: Berth): Promise<boolean> {
     try {
-      const { child, worktree } = await berth.ready;
-      return (!worktree || (await (await this.#resources.worktrees()).isCurrent(worktree))) && child.alive;
+      const { worktree } = await berth.ready;
+      return !worktree || (await (await this.#resources.worktrees()).isCurrent(worktree));
     } catch {
       return false;
     }

@@ -6,12 +6,19 @@ export interface Slot {
 
 /** Lets `size` holders in at a time, in the order they came. */
 export class Pool {
-  readonly size: number;
+  readonly #readSize: () => number;
+  #size: number | undefined;
   /** The first `size` are in; the rest wait. */
   #line: (() => void)[] = [];
 
-  constructor(size: number) {
-    this.size = size;
+  constructor(readSize: () => number) {
+    this.#readSize = readSize;
+  }
+
+  /** Read at first use: a child learns its share only with its prompt. */
+  get size(): number {
+    this.#size ??= this.#readSize();
+    return this.#size;
   }
 
   get full(): boolean {

@@ -1,6 +1,6 @@
 import type { Child, ChildRecord, Dialog } from "../child/child.ts";
 import { clip, messageOf, oneLine } from "../text.ts";
-import type { Berth } from "./berth.ts";
+import type { Berth, Ready } from "./berth.ts";
 import { labelOf } from "./call.ts";
 import { type Answer, Dialogs } from "./dialogs.ts";
 import { Exchange } from "./exchange.ts";
@@ -88,39 +88,51 @@ export class Run {
     if (this.#end) return;
     if ("cause" in plan) return this.#finish("failed", plan.cause);
 
-    const { berths, equip } = this.#surroundings;
-    const equipped = equip(plan);
-    this.#berth = berths.claim(plan);
-    if (this.#berth && (await this.#unlessEnded(berths.isFresh(this.#berth))) === false) {
-      await this.#berth.release();
-      this.#berth = undefined;
-    }
-    if (this.#end) return;
-    this.#berth ??= berths.cold(plan);
-    await this.#unlessEnded(Promise.race([this.#berth.admitted, this.#berth.ready]));
-    if (this.#end) return;
+    const { berths } = this.#surroundings;
+    this.#watchdog = new Watchdog(plan, (alarm) => this.#onAlarm(alarm, plan));
+    const early = berths.claim(plan);
+    const attempt = early && Promise.all([this.#board(early, plan), berths.isCurrent(early)]);
+    let ready = await attempt?.then(([boarded, current]) => current && boarded).catch(() => undefined);
+    if (!ready && early && !this.#end) await early.release();
+    if (!ready && !this.#end) ready = await this.#board(berths.cold(plan), plan);
+    if (!ready || this.#end) return;
 
-    const watchdog = new Watchdog(plan, (alarm) => this.#onAlarm(alarm, plan));
-    this.#watchdog = watchdog;
-    watchdog.start();
-    this.#update({ status: "running", phase: plan.isolated ? "preparing" : "starting", startedAt: Date.now() });
-    const ready = await this.#unlessEnded(this.#berth.ready);
-    if (!ready) return;
     const { child, conversation, worktree } = ready;
     if (plan.isolated && !worktree) this.#note("It worked in place: this is no git repository with a commit.");
-    this.#update({
-      phase: "starting",
-      worktree: worktree && { path: worktree.path, branch: worktree.branch, summary: "" },
-    });
+    const place = worktree && { path: worktree.path, branch: worktree.branch, summary: "" };
+    this.#update({ phase: "thinking", session: conversation, worktree: place });
     void child.exited.then((cause) => this.#finish("failed", cause));
-    for (const note of (await this.#unlessEnded(equipped)) ?? []) this.#note(note);
-    watchdog.touch();
-    await this.#unlessEnded(child.ready);
-    if (this.#end) return;
-
-    this.#update({ phase: "thinking", session: conversation });
     this.#converse(child, plan, [prompt, ...this.#held.splice(0)]);
     await this.#ended.promise;
+  }
+
+  /** Waits until the berth's child can take a prompt. Undefined if the run ends first. */
+  async #board(berth: Berth, plan: Plan): Promise<Ready | undefined> {
+    const { equip, share } = this.#surroundings;
+    const equipped = equip(plan);
+    this.#berth = berth;
+    this.#watchdog?.setPaused(true);
+    this.#update({ status: "queued" });
+    await this.#unlessEnded(Promise.race([berth.admitted, berth.ready]));
+    if (this.#end) return undefined;
+
+    this.#watchdog?.setPaused(false);
+    const startedAt = this.snapshot.startedAt ?? Date.now();
+    this.#update({ status: "running", phase: plan.isolated ? "preparing" : "starting", startedAt });
+    const ready = await this.#unlessEnded(berth.ready);
+    for (const note of (await this.#unlessEnded(equipped)) ?? []) this.#note(note);
+    if (!ready || this.#end) return undefined;
+
+    this.#update({ phase: "starting" });
+    this.#watchdog?.touch();
+    // Siblings may come or go while it starts.
+    const before = share();
+    // Its reply also proves that a child which was started early has not died since.
+    const shared = ready.child.ready.then(() => ready.child.order({ type: "pool", size: Math.min(before, share()) }));
+    await this.#unlessEnded(
+      Promise.race([shared, ready.child.exited.then((cause) => Promise.reject(new Error(cause)))]),
+    );
+    return ready;
   }
 
   #obey(signal: AbortSignal | undefined): void {
@@ -131,7 +143,7 @@ export class Run {
   }
 
   #converse(child: Child, plan: Plan, messages: string[]): void {
-    const { ask, share } = this.#surroundings;
+    const { ask } = this.#surroundings;
     const label = `${this.snapshot.agent} · ${this.snapshot.name}`;
     const dialogs = new Dialogs(
       child,
@@ -145,7 +157,6 @@ export class Run {
     const exchange = new Exchange(child, plan, dialogs, verdicts);
     this.#live = { exchange, dialogs, child };
     child.listen({ onBytes: () => this.#watchdog?.touch(), onRecord: (record) => this.#onRecord(record) });
-    child.order({ type: "pool", size: share() });
     for (const message of messages) exchange.say(message);
   }
 
@@ -166,7 +177,7 @@ export class Run {
 
   #onAlarm(alarm: Alarm, { timeout, inactivityTimeout }: Plan): void {
     const doing = `(${activityOf(this.snapshot)})`;
-    if (alarm === "time_low") this.#live?.child.order({ type: "time_low" });
+    if (alarm === "time_low") void this.#live?.child.order({ type: "time_low" });
     else if (alarm === "timeout") this.#finish(alarm, `Timed out after ${timeout} s ${doing}.`);
     else this.#finish(alarm, `No activity for ${inactivityTimeout} s ${doing}.`);
   }

@@ -14,7 +14,7 @@ import { type Snapshot, summarize } from "./snapshot.ts";
 
 export interface SupervisorOptions {
   sessionId: string;
-  poolSize: number;
+  poolSize(): number;
   ask: Surroundings["ask"];
   onUsage(record: UsageRecord): void;
   /** Report usage as it happens, not when a run ends. A child does, since it may be killed and has a cost limit. */

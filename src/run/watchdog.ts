@@ -3,26 +3,21 @@ const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export type Alarm = "inactive" | "timeout" | "time_low";
 
-/** A run's two clocks. Both stand still while it is paused. */
+/** A run's two clocks. Both stand still while it is paused, as it is at first. */
 export class Watchdog {
   readonly #quietMs: number;
-  readonly #totalMs: number;
   readonly #onAlarm: (alarm: Alarm) => void;
   /** When each alarm is due, on a clock that leaves out pauses. */
   readonly #due = new Map<Alarm, number>();
   #timer: NodeJS.Timeout | undefined;
-  #pausedAt: number | undefined;
+  #pausedAt: number | undefined = performance.now();
   #pausedMs = 0;
 
   constructor(limits: { inactivityTimeout?: number; timeout?: number }, onAlarm: (alarm: Alarm) => void) {
     this.#quietMs = (limits.inactivityTimeout ?? Number.POSITIVE_INFINITY) * 1000;
-    this.#totalMs = (limits.timeout ?? Number.POSITIVE_INFINITY) * 1000;
     this.#onAlarm = onAlarm;
-  }
-
-  start(): void {
-    this.#due.set("time_low", this.#now + this.#totalMs * WARN_AT).set("timeout", this.#now + this.#totalMs);
-    this.#arm();
+    const totalMs = (limits.timeout ?? Number.POSITIVE_INFINITY) * 1000;
+    this.#due.set("time_low", this.#now + totalMs * WARN_AT).set("timeout", this.#now + totalMs);
   }
 
   /** Starts or restarts the inactivity clock, `excusedMs` from now. Cheap enough for every chunk of output. */

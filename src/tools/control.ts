@@ -35,7 +35,7 @@ export async function control(desk: Desk, input: ControlInput, invocation: Invoc
     await withProgress(waitFor(run, timeoutSeconds, invocation.signal), supervisor, invocation, details);
   }
   const snapshot = run?.snapshot ?? known;
-  if (waits && !invocation.signal?.aborted) desk.delivery.mailbox.withdraw(snapshot);
+  if (waits && !invocation.signal?.aborted) desk.markTold(snapshot);
   const timedOut = waits && snapshot.status !== "idle" && !invocation.signal?.aborted;
   return observation(snapshot, input, action === "stop" ? "Stopped" : "Observed", timedOut);
 }

@@ -3,6 +3,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { startCalls } from "../jobs/calls.ts";
 import { planCall } from "../run/plan.ts";
 import type { Run } from "../run/run.ts";
+import type { Snapshot } from "../run/snapshot.ts";
 import { MAX_RETAINED } from "../run/supervisor.ts";
 import { Widget } from "../ui/widget.ts";
 import { anticipator } from "./anticipate.ts";
@@ -19,7 +20,7 @@ import { CONTROL, type ControlInput, type FlowInput, type SubagentInput } from "
 /** Where the three tools and /subagents meet: one session's runs, as the main model and the user deal with them. */
 export class Desk {
   readonly host: Host;
-  readonly delivery: Delivery;
+  readonly #delivery: Delivery;
   readonly anticipate: ReturnType<typeof anticipator>;
   readonly #journal: Journal;
   readonly #widget: Widget | undefined;
@@ -28,7 +29,7 @@ export class Desk {
   constructor(host: Host) {
     const { pi, ctx, supervisor } = host;
     this.host = host;
-    this.delivery = new Delivery(host);
+    this.#delivery = new Delivery(host);
     this.anticipate = anticipator(host);
     this.#journal = new Journal(pi, ctx);
     this.#widget = ctx.mode === "tui" ? new Widget(pi, ctx.ui, supervisor) : undefined;
@@ -54,6 +55,12 @@ export class Desk {
 
   control(input: ControlInput, invocation: Invocation) {
     return control(this, input, invocation);
+  }
+
+  /** The main model is getting this result from the control tool, and must not get it as a message too. */
+  markTold(result: Snapshot): void {
+    const told = this.#delivery.mailbox.withdraw(result);
+    if (told.length > 0) this.#journal.write({ told });
   }
 
   async flow(input: FlowInput, invocation: Invocation) {
@@ -111,7 +118,7 @@ export class Desk {
     if (!runs[0]?.snapshot.background) return;
     this.#declareControl();
     this.#widget?.add(runs);
-    for (const parcel of chain ? [runs] : runs.map((run) => [run])) this.delivery.expect(parcel);
+    for (const parcel of chain ? [runs] : runs.map((run) => [run])) this.#delivery.expect(parcel);
   }
 
   /** False when the user's --tools or --exclude-tools leaves the control tool out. */
@@ -128,7 +135,7 @@ export class Desk {
     if (runs.some(({ background, outcome }) => background || outcome !== "completed")) this.#declareControl();
     for (const run of owed) {
       this.#journal.write({ runs: [run], drawn: run.outcome === "stopped" });
-      this.delivery.send([run], false);
+      this.#delivery.send([run], false);
     }
     if (flow.length === 0) return;
     this.#journal.write({ flow: [] });

@@ -40,7 +40,7 @@ export class Host {
     this.roster = roster;
     this.supervisor = new Supervisor({
       sessionId: ctx.sessionManager.getSessionId(),
-      poolSize: readSettings(pi.getSettings()).settings.maxConcurrent,
+      poolSize: () => readSettings(pi.getSettings()).settings.maxConcurrent,
       ask: askInTurn(ctx),
       onUsage: (record) => pi.appendUsage(record),
       eagerUsage: link.guards.depth > 0,

@@ -4,7 +4,7 @@ import type { Run } from "../run/run.ts";
 import { type Snapshot, summarize } from "../run/snapshot.ts";
 import type { Details } from "../ui/block.ts";
 import { summaries } from "./invocation.ts";
-import { CONTROL, JOURNAL } from "./schemas.ts";
+import { JOURNAL } from "./schemas.ts";
 
 /** The type of the messages that carry background results. Their details list the runs' ids. */
 export const RESULT = "subagent-result";
@@ -14,6 +14,8 @@ interface Page extends Partial<Details> {
   session: string;
   /** The worktrees of a flow that is under way; empty once it has ended. */
   flow?: string[];
+  /** The ids of background results that the control tool returned. */
+  told?: string[];
 }
 
 export interface Past {
@@ -64,17 +66,11 @@ export class Journal {
     for (const entry of this.#sessions.getEntries()) {
       if (entry.type === "custom_message" && entry.customType === RESULT) {
         for (const id of (entry.details ?? []) as string[]) owed.delete(id);
-      } else if (
-        entry.type === "message" &&
-        entry.message.role === "toolResult" &&
-        entry.message.toolName === CONTROL.name
-      ) {
-        const run = (entry.message.details as Partial<Details> | undefined)?.runs?.[0];
-        if (run?.status === "idle") owed.delete(run.id);
       }
       const page = entry.type === "custom" && entry.customType === JOURNAL ? (entry.data as Page) : undefined;
       if (page?.session !== this.#sessions.getSessionId()) continue;
       flow = page.flow ?? flow;
+      for (const id of page.told ?? []) owed.delete(id);
       for (const run of page.runs ?? []) {
         runs.set(run.id, run.status === "idle" ? run : { ...run, ...CRASHED, endedAt: Date.parse(entry.timestamp) });
         if (run.background || run.status !== "idle") owed.add(run.id);
