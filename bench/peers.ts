@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { call, delegate } from "../test/support/model.ts";
 import { PI_PACKAGE, ROOT } from "../test/support/pi.ts";
+import { until } from "../test/support/sandbox.ts";
 import {
   benchBox,
   bigSession,
@@ -98,8 +99,13 @@ export async function peers() {
       );
     };
     const followUp = ownCall(pis["pi-subagent"], { session: "talk" });
-    const withContext = ownCall(ours.start(bigSession(ours, 5)), { initialContext: "parent" });
-    const one = await compare({ ...each(calls(1, RATE)), followUp, withContext });
+    const one = await compare({ ...each(calls(1, RATE)), followUp }, ROUNDS * 2);
+    const large = ours.start(bigSession(ours, 5));
+    const context = await compare({
+      ...each(calls(1, RATE), [EXAMPLE]),
+      copied: ownCall(large, { initialContext: "parent" }),
+      read: () => overhead(ours, (text) => large.prompt(text), call("read", { path: "a.txt" }), []),
+    });
     const unstreamed = await compare(each(calls(1)));
     const eight = await compare(each(calls(8, RATE)), Math.min(ROUNDS, 3));
 
@@ -123,13 +129,28 @@ export async function peers() {
         `${size[name] - size.bare} characters`,
       ]),
     ]);
-    const memory = await compare({ bare: () => memoryOf(boxes.bare), child: () => memoryOf(ours, pis["pi-subagent"]) });
+    const memory = [];
+    for (const request of [2, 10]) {
+      const { bare, child } = await compare({
+        bare: () => memoryOf(boxes.bare, request),
+        child: () => memoryOf(ours, request, pis["pi-subagent"]),
+      });
+      memory.push([
+        `A child's memory at request ${request}`,
+        `${child.toFixed(0)} MB (${times(child, bare)})`,
+        "bare RPC Pi",
+      ]);
+    }
     table("pi-subagent alone", [
       ["", "Measured", "Against"],
       ["Named follow-up", fraction(one.followUp, one[EXAMPLE]), `1 call of ${EXAMPLE}`],
-      ["Parent context of 5 MB", fraction(one.withContext, one[EXAMPLE]), `1 call of ${EXAMPLE}`],
+      [
+        "Parent context of 5 MB",
+        fraction(context.copied, context[EXAMPLE]),
+        `The same. Pi's own \`read\` takes ${ms(context.read)} in that session`,
+      ],
       ["A child's start", times(start.child, start.bare), "bare Pi"],
-      ["A child's memory", `${memory.child.toFixed(0)} MB (${times(memory.child, memory.bare)})`, "bare RPC Pi"],
+      ...memory,
       ["Processes while idle", ours.processes().length, ""],
     ]);
   } finally {
@@ -148,18 +169,18 @@ async function requestSize(box, pi) {
   return size;
 }
 
-/** Of a bare Pi, or of `parent`'s child, at its second request. */
-async function memoryOf(box, parent) {
+/** Of a bare Pi, or of `parent`'s child, as it sends that request. */
+async function memoryOf(box, request, parent) {
   const pi = parent ?? box.start();
   let size;
-  const prompt = box.model.script(call("read", { path: "a.txt" }), () => {
+  const prompt = box.model.script(...Array(request - 1).fill(call("read", { path: "a.txt" })), () => {
     size = residentSize(parent ? box.children().at(-1).pid : pi.process.pid);
     return "ok";
   });
   await pi.prompt(
     parent ? box.model.script({ ...delegate({ agent: "worker", prompt: prompt.padEnd(600) }), rate: RATE }) : prompt,
   );
-  if (parent) await new Promise((resolve) => setTimeout(resolve, 500));
+  if (parent) await until(() => box.processes().length === 0);
   else await pi.quit();
   return size;
 }
