@@ -76,7 +76,9 @@ describe("an install outside the checkout", { timeout: 300_000 }, () => {
   /** Installs with the machine's npm settings, then runs with nothing but the sandbox. */
   async function installAndDelegate(box, source, env = {}) {
     box.configure({}, { packages: [] });
-    const install = await box.run(["install", source], { env: { ...process.env, PI_OFFLINE: "0", ...env } });
+    const install = await box.run(["install", source], {
+      env: { ...process.env, PI_CODING_AGENT_DIR: box.agentDir, PI_OFFLINE: "0", ...env },
+    });
     expect(install.code, install.stderr).toBe(0);
     box.repository();
     const pi = box.start();
