@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, delegate, gate } from "./support/model.ts";
@@ -89,6 +89,19 @@ describe("faults of the child process", () => {
     const { text } = await box.start().delegate({ agent: "general", prompt: "x" });
     expect(text).toContain('An extension asked "Proceed?" at start-up');
   });
+
+  test.for(["settings.json", "trust.json"])(
+    "a lock that a killed Pi left on %s is waited out",
+    async (name, { box }) => {
+      const pi = box.start();
+      await pi.prompt("Hello");
+      mkdirSync(join(box.agentDir, `${name}.lock`));
+      const prompt = box.model.script(({ tools }) => tools.join());
+      expect((await pi.delegate({ agent: "general", prompt })).text).toContain(
+        "completed:\nread,bash,edit,write,subagent",
+      );
+    },
+  );
 
   test("floods cost no memory and fail nothing", async ({ box }) => {
     box.configure({ command: MOCK });

@@ -37,6 +37,12 @@ const GRACE_MS = 1500;
 const DRAIN_MS = 500;
 const STDERR_TAIL = 2000;
 
+/**
+ * Pi waits only briefly for the locks on its own files, which a crowd of starting children contends for and a killed
+ * one leaves behind. It then dies, or carries on without the user's settings and so without their permission gates.
+ */
+export const LOCKED_OUT = "was locked out of Pi's own files";
+
 export function isDialog(record: ChildRecord): record is Dialog {
   return record.type === "extension_ui_request" && /^(select|confirm|input|editor)$/.test(record.method);
 }
@@ -94,6 +100,7 @@ export class Child {
       reader.push(chunk);
     });
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      if (!this.#listener && (this.#stderr + text).includes("Lock file is already being held")) this.#fail(LOCKED_OUT);
       this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL);
     });
     // A write to a dead child fails; its exit says why.
@@ -148,8 +155,9 @@ export class Child {
   }
 
   #fail(fault: string): void {
-    this.#fault ??= fault;
-    this.#signal("SIGKILL");
+    if (this.#fault) return;
+    this.#fault = fault;
+    void this.end(false);
   }
 
   #epitaph(code: number | null, signal: string | null): string {

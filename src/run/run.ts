@@ -1,4 +1,4 @@
-import type { Child, ChildRecord, Dialog } from "../child/child.ts";
+import { type Child, type ChildRecord, type Dialog, LOCKED_OUT } from "../child/child.ts";
 import { clip, messageOf, oneLine } from "../text.ts";
 import type { Berth, Ready } from "./berth.ts";
 import { labelOf } from "./call.ts";
@@ -33,6 +33,8 @@ export interface Surroundings {
 }
 
 const MAX_NOTES = 10;
+/** Enough to outlast the 10 seconds after which Pi gives up on a lock's owner. */
+const MAX_STARTS = 40;
 
 /** One plan being carried out. Parallel calls, chains, flows, background work and follow-ups are all this. */
 export class Run {
@@ -93,8 +95,14 @@ export class Run {
     const early = berths.claim(plan);
     const attempt = early && Promise.all([this.#board(early, plan), berths.isCurrent(early)]);
     let ready = await attempt?.then(([boarded, current]) => current && boarded).catch(() => undefined);
-    if (!ready && early && !this.#end) await early.release();
-    if (!ready && !this.#end) ready = await this.#board(berths.cold(plan), plan);
+    for (let start = 1; !ready && !this.#end; start++) {
+      if (this.#berth) await this.#berth.release();
+      if (this.#end) return;
+      ready = await this.#board(berths.cold(plan), plan).catch((error) => {
+        if (start === MAX_STARTS || !messageOf(error).includes(LOCKED_OUT)) throw error;
+        return undefined;
+      });
+    }
     if (!ready || this.#end) return;
 
     const { child, conversation, worktree } = ready;
