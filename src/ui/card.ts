@@ -32,7 +32,9 @@ export function collapsedCard(run: Snapshot, canvas: Canvas, expandHint: string)
   const completed = outcome === "completed";
   const text = completed ? answer(run, canvas).filter((line) => plain(line).trim()) : cause(run, canvas);
   const hidden = text.length - PREVIEW_LINES;
-  const used = tools > 0 && `${count(tools, "tool")}${failedTools > 0 ? `, ${failedTools} failed` : ""}`;
+  // Pi reports a command that a stop cut short as failed.
+  const used =
+    tools > 0 && `${count(tools, "tool")}${failedTools > 0 && outcome !== "stopped" ? `, ${failedTools} failed` : ""}`;
   return [
     ...header(run, canvas),
     ...text.slice(0, PREVIEW_LINES),
