@@ -26,6 +26,7 @@ function task(model, random, depth = 1) {
   const answer = `answer-${started}`;
   const soon = (command) => bash(`sleep 0.${random(4)}${random(10)}; ${command}; sleep 600`);
   const plain = (expected, ...steps) => ({ agent: `level-${depth}`, prompt: model.script(...steps), expected });
+  const relay = ({ last }) => `${answer} ${/\] (\w+):\n(.*)/.exec(last)?.slice(1).join(" ")}`;
   const roll = random(100);
   if (roll < 8) return plain("failed The child was killed by SIGKILL", soon("kill -KILL $PPID"));
   if (roll < 11) return plain("failed The child exited with code 143", soon("kill -TERM $PPID"));
@@ -37,11 +38,10 @@ function task(model, random, depth = 1) {
   if (roll < 28 && depth < 3) {
     started++;
     const killer = { agent: `level-${depth + 1}`, prompt: model.script(soon("kill -KILL $(ps -o ppid= -p $PPID)")) };
-    return plain("failed The child was killed by SIGKILL", delegate(killer));
+    return plain("failed The child was killed by SIGKILL", delegate(killer), relay);
   }
   if (roll < 20 + 25 * depth && depth < 3) {
     const { expected, ...inner } = task(model, random, depth + 1);
-    const relay = ({ last }) => `${answer} ${/\] (\w+):\n(.*)/.exec(last)?.slice(1).join(" ")}`;
     const steps = random(3)
       ? [delegate(inner), relay]
       : [
@@ -145,12 +145,15 @@ function mounted(kind, prepare) {
 const full = mounted("full", (tmp) => writeFileSync(join(tmp, "filler"), Buffer.alloc(64 * 1024)));
 const readOnly = mounted("read-only", (tmp) => spawnSync("mount", ["-o", "remount,ro", tmp]));
 
+/** Every lane gets to clear up before a failure is thrown. */
+const together = (lanes) => Promise.allSettled(lanes).then(() => Promise.all(lanes));
+
 const begun = Date.now();
-await Promise.all([
+await together([
   lane(1, () => started >= RUNS / 10, { spoil: full, excuse: /failed .*ENOSPC/ }),
   lane(2, () => started >= RUNS / 10, { spoil: readOnly, excuse: /failed .*EROFS/ }),
 ]);
-await Promise.all([3, 4, 5].map((number) => lane(number, () => started >= RUNS)));
+await together([3, 4, 5].map((number) => lane(number, () => started >= RUNS)));
 console.log(
   `${started} runs planned, nested ones included, with seed ${SEED}, in ${Math.round((Date.now() - begun) / 1000)} s. Outcomes at the top:`,
   tally,
