@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { closeSync, openSync, readSync } from "node:fs";
+import { homedir } from "node:os";
 import { stripTerminalSequences } from "@earendil-works/pi-tui";
 
 /** Text that a terminal prints and never obeys. Line breaks stay. */
@@ -58,4 +59,8 @@ export function readBytes(file: string, start: number, end: number): Buffer {
   } finally {
     closeSync(descriptor);
   }
+}
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=$|[\\/])/, () => homedir());
 }

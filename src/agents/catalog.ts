@@ -1,11 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { constants, copyFileSync, type Dirent, mkdirSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { isAbsolute, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Settings } from "../settings.ts";
-import { clip, messageOf, readBytes } from "../text.ts";
+import { clip, expandHome, messageOf, readBytes } from "../text.ts";
 import { type Agent, type Definition, parseAgent, unusable } from "./agent.ts";
 import { nearest } from "./nearest.ts";
 
@@ -39,7 +38,7 @@ export class AgentFiles {
   read({ cwd, settings, projectTrusted }: Where): Catalog {
     const diagnostics: string[] = [];
     const userDir = join(getAgentDir(), "agents");
-    const extras = settings.agentDirs.map((dir) => dir.replace(/^~(?=$|[\\/])/, () => homedir()));
+    const extras = settings.agentDirs.map(expandHome);
     const sources = [
       { source: "built in" as const, dir: BUILT_IN, inProject: false },
       ...extras.map((dir) => ({ source: "extra" as const, dir: resolve(cwd, dir), inProject: !isAbsolute(dir) })),

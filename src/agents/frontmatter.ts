@@ -29,11 +29,11 @@ export function splitFile(text: string): { fields: Field[]; body: string } | und
   if (!/^(ya?ml)?$/i.test(fence[1] ?? "")) throw new FileError(open + 1, "the frontmatter is not YAML");
 
   const margin = lines.find((line, index) => index > open && line.trim() !== "")?.search(/\S/) ?? 0;
-  const head = lines.map((line) => line.slice(Math.min(margin, Math.max(0, line.search(/\S/)))).trimEnd());
-  const close = head.findIndex((line, index) => index > open && /^(-{3,}|\.{3})$/.test(line));
+  const unindent = (line: string) => line.slice(Math.min(margin, Math.max(0, line.search(/\S/)))).trimEnd();
+  const close = lines.findIndex((line, index) => index > open && /^(-{3,}|\.{3})$/.test(unindent(line)));
   if (close < 0) throw new FileError(open + 1, "the frontmatter has no closing ---");
   const body = lines.slice(close + 1).join("\n");
-  return { fields: splitFields(head.slice(open + 1, close), open + 2), body: body.trim() };
+  return { fields: splitFields(lines.slice(open + 1, close).map(unindent), open + 2), body: body.trim() };
 }
 
 function splitFields(lines: string[], firstLine: number): Field[] {

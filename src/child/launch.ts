@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Args, CONFIG_DIR_NAME, getAgentDir, getPackageDir } from "@earendil-works/pi-coding-agent";
+import { expandHome } from "../text.ts";
 
 export interface Loadout {
   provider: string;
@@ -62,10 +62,7 @@ export const isPackageSource = (source: string) => /^(npm|git|github|https?|ssh)
 export function locate(source: string, base: string): string {
   if (isPackageSource(source) || source.startsWith("builtin:")) return source;
   if (source.startsWith("file://")) return fileURLToPath(source);
-  return resolve(
-    base,
-    source.replace(/^~(?=$|[\\/])/, () => homedir()),
-  );
+  return resolve(base, expandHome(source));
 }
 
 const CONFIG = "settings.json models.json auth.json trust.json mcp.json SYSTEM.md APPEND_SYSTEM.md extensions skills";

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { oneAtATime } from "../in-turn.ts";
 import { digest, messageOf } from "../text.ts";
 import { type Furnishing, furnish } from "./furnish.ts";
 import { checkoutAt, git, gitMaybe } from "./git.ts";
@@ -17,7 +18,8 @@ export interface WorktreeOptions extends Furnishing {
 
 /** Makes and removes worktrees. */
 export class Worktrees {
-  #queue: Promise<unknown> = Promise.resolve();
+  /** Git reads every worktree's record while it adds or removes one, and dies on a record that is half written. */
+  readonly #inTurn = oneAtATime();
 
   /** Undefined outside git and before the first commit. */
   async open(cwd: string, options: WorktreeOptions): Promise<Worktree | undefined> {
@@ -82,13 +84,6 @@ export class Worktrees {
     } catch (error) {
       return messageOf(error);
     }
-  }
-
-  /** Git reads every worktree's record while it adds or removes one, and dies on a record that is half written. */
-  #inTurn<T>(task: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(task);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 }
 

@@ -1,7 +1,5 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Brief, Report } from "./protocol.ts";
-
-const WARN_AT = 0.8;
+import { type Brief, type Report, WARN_AT } from "./protocol.ts";
 
 /** Ends the run before a request that is over a limit. Returns the function that reports the time as nearly up. */
 export function enforceLimits(

@@ -9,6 +9,9 @@ export const LITERAL = "\u2063";
 /** On `pi.events`: this child is waiting for its prompt, so now is the time to load things. */
 export const WARM_EVENT = "pi-subagent:warm";
 
+/** The share of a limit at which the child is told to wrap up. The parent watches time, the guest the rest. */
+export const WARN_AT = 0.8;
+
 export interface Brief {
   body: string;
   /** Tools that must exist. */

@@ -13,7 +13,7 @@ import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../run/supervisor.ts";
 import { clip, messageOf } from "../text.ts";
-import { type Command, checkUnits, type Unit, type UnitSpec } from "./units.ts";
+import { type Command, checkUnits, isIn, type Unit, type UnitSpec } from "./units.ts";
 
 /** What one tool call lends the flow. A blocked flow goes on under the next call's. */
 export interface Session {
@@ -111,7 +111,7 @@ export class Flow {
   /** Gives up on what is not merged. Work stays where it is; worktrees without any are removed. */
   async end(): Promise<void> {
     for (const unit of this.units) {
-      if (unit.stage === "merged" || unit.stage === "done") continue;
+      if (isIn(unit)) continue;
       unit.kept = unit.worktree && (await this.#setting.worktrees.close(unit.worktree));
       this.#stage(unit, unit.stage === "blocked" || unit.stage === "failed" ? "failed" : "stopped");
     }
@@ -119,7 +119,7 @@ export class Flow {
 
   async #mergeInOrder(session: Session): Promise<void> {
     for (const unit of this.units) {
-      if (unit.stage === "merged" || unit.stage === "done") continue;
+      if (isIn(unit)) continue;
       try {
         unit.evidence = await this.#merge(unit, session);
         session.signal.throwIfAborted();

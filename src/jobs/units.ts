@@ -56,3 +56,6 @@ export function checkUnits(specs: UnitSpec[]): void {
     }
   }
 }
+
+/** Whether the flow has nothing more to do for it. */
+export const isIn = ({ stage }: Unit) => stage === "merged" || stage === "done";

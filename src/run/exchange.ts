@@ -20,7 +20,7 @@ export interface Verdicts {
  */
 export class Exchange {
   /** Whether the child is in the middle of a run. */
-  busy = false;
+  #busy = false;
   /** Sent, with no reply from Pi yet. */
   readonly #sent = new Map<string, string>();
   #queued: readonly string[] = [];
@@ -57,16 +57,16 @@ export class Exchange {
     } else if (record.type === "turn_start") this.#last = undefined;
     else if (record.type === "message_end" && record.message.role === "assistant") this.#last = record.message;
     else if (record.type === "queue_update") this.#queued = record.steering;
-    else if (record.type === "agent_start") this.busy = true;
+    else if (record.type === "agent_start") this.#busy = true;
     else if (record.type === "agent_settled") {
-      this.busy = false;
+      this.#busy = false;
       this.#endIfDone();
     } else if (record.type === "response" && this.#sent.delete(record.id ?? "")) {
       const disposition = record.success && record.command === "prompt" ? record.data.disposition : undefined;
-      if (disposition === "started") this.busy = true;
+      if (disposition === "started") this.#busy = true;
       else if (disposition !== "queued") {
         const why = record.success ? "an extension there handled it instead." : oneLine(record.error, 1000);
-        if (record.id === "say-0" && !this.busy) this.#verdicts.end("failed", `The child refused its prompt: ${why}`);
+        if (record.id === "say-0" && !this.#busy) this.#verdicts.end("failed", `The child refused its prompt: ${why}`);
         else this.#verdicts.note(`A message did not reach the child's model: ${why}`);
       }
       this.#endIfDone();
@@ -74,7 +74,7 @@ export class Exchange {
   }
 
   #endIfDone(): void {
-    if (this.busy || this.#sent.size > 0 || this.#said === 0) return;
+    if (this.#busy || this.#sent.size > 0 || this.#said === 0) return;
     const fault = faultOf(this.#last);
     this.#verdicts.end(fault ? "failed" : "completed", fault);
   }

@@ -1,4 +1,5 @@
-const WARN_AT = 0.8;
+import { WARN_AT } from "../guest/protocol.ts";
+
 const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export type Alarm = "inactive" | "timeout" | "time_low";

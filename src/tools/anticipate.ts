@@ -4,9 +4,7 @@ import type { Request } from "../jobs/calls.ts";
 import { type Call, checkCall } from "../run/call.ts";
 import { planCall } from "../run/plan.ts";
 import type { Host } from "./host.ts";
-import { withoutBlanks } from "./schemas.ts";
-
-const MAX_CALLS = 8;
+import { BATCH, withoutBlanks } from "./schemas.ts";
 
 /** Returns the watcher of a streaming `subagent` call. It starts each call's child as soon as its prompt begins. */
 export function anticipator(host: Host): (block: ToolCall, ctx: ExtensionContext) => Promise<void> {
@@ -25,7 +23,7 @@ export function anticipator(host: Host): (block: ToolCall, ctx: ExtensionContext
 
   return async (block, ctx) => {
     const { calls, chain, background } = block.arguments as Partial<Request>;
-    const known = Array.isArray(calls) ? calls.slice(0, chain ? 1 : MAX_CALLS) : [];
+    const known = Array.isArray(calls) ? calls.slice(0, chain ? 1 : BATCH.maxItems) : [];
     const begun = known.findLastIndex((call) => call?.agent && call.prompt?.trim?.()) + 1;
     const fresh = known.slice(seen.get(block.id) ?? 0, begun);
     if (fresh.length === 0) return;

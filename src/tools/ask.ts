@@ -1,17 +1,15 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Dialog } from "../child/child.ts";
+import { oneAtATime } from "../in-turn.ts";
 import type { Answer } from "../run/dialogs.ts";
 import type { Surroundings } from "../run/run.ts";
 import { plain } from "../text.ts";
 
 /** Shows children's dialogs one at a time. Pi would stack them, and a key meant for one could approve the next. */
 export function askInTurn(ctx: ExtensionContext): Surroundings["ask"] {
-  let line: Promise<unknown> = Promise.resolve();
-  return (dialog, label, signal) => {
-    const answer = line.then(() => (signal.aborted || !ctx.hasUI ? undefined : show(ctx, dialog, label, signal)));
-    line = answer.catch(() => {});
-    return answer;
-  };
+  const inTurn = oneAtATime();
+  return (dialog, label, signal) =>
+    inTurn(() => (signal.aborted || !ctx.hasUI ? undefined : show(ctx, dialog, label, signal)));
 }
 
 async function show({ ui }: ExtensionContext, dialog: Dialog, label: string, signal: AbortSignal): Promise<Answer> {

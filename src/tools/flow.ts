@@ -1,5 +1,5 @@
 import { Flow, type Session } from "../jobs/flow.ts";
-import type { Unit } from "../jobs/units.ts";
+import { isIn, type Unit } from "../jobs/units.ts";
 import { summarize } from "../run/snapshot.ts";
 import { oneLine } from "../text.ts";
 import type { Details } from "../ui/block.ts";
@@ -72,8 +72,6 @@ export class FlowTool {
     return textResult(text, detailsOf(flow), !flow.units.every(isIn));
   }
 }
-
-const isIn = ({ stage }: Unit) => stage === "merged" || stage === "done";
 
 function describe(flow: Flow): string[] {
   const sections = flow.units.flatMap((unit) => [

@@ -9,7 +9,7 @@ const whole = (description?: string) => Type.Optional(Type.Integer({ description
 const flag = (description: string) => Type.Optional(Type.Boolean({ description }));
 const oneOf = <const T extends string>(options: T[], description?: string) =>
   Type.Unsafe<T>(Type.String({ enum: options, description }));
-const BATCH = { minItems: 1, maxItems: 8 };
+export const BATCH = { minItems: 1, maxItems: 8 };
 
 // Models write properties in this order. The head start needs all else before a call's prompt.
 export const SUBAGENT = tool(
