@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { ExtensionAPI, ExtensionContext, ToolRenderers } from "@earendil-works/pi-coding-agent";
-import { Link } from "./tools/link.ts";
+import { Bootstrap } from "./bootstrap.ts";
 import { CONTROL, FLOW, JOURNAL, SUBAGENT } from "./tools/schemas.ts";
 
 export default function extension(pi: ExtensionAPI): void {
@@ -13,13 +13,13 @@ export default function extension(pi: ExtensionAPI): void {
   });
   pi.registerFlag("no-subagent-prevent-cycles", { type: "boolean", description: "Let an agent call itself" });
 
-  const link = new Link(pi);
+  const link = new Bootstrap(pi);
   const { depth, maxDepth } = link.guards;
   if (depth >= maxDepth) return;
 
-  let loaded: Promise<import("./tools/desk.ts").Desk> | undefined;
+  let loaded: Promise<import("./tools/subagent.ts").Desk> | undefined;
   const desk = (ctx: ExtensionContext) => {
-    loaded ??= link.host(ctx).then(async (host) => new (await import("./tools/desk.ts")).Desk(host));
+    loaded ??= link.host(ctx).then(async (host) => new (await import("./tools/subagent.ts")).Desk(host));
     return loaded;
   };
 

@@ -1,15 +1,15 @@
 // The library for other Pi extensions. See docs/library.md.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Catalog } from "./agents/catalog.ts";
+import { Bootstrap } from "./bootstrap.ts";
 import type { Worktrees } from "./git/worktrees.ts";
-import { startCalls } from "./jobs/calls.ts";
-import type { Call } from "./run/call.ts";
-import { planCall } from "./run/plan.ts";
+import type { Call } from "./plan/call.ts";
+import { planCall } from "./plan/plan.ts";
 import type { Run } from "./run/run.ts";
-import { Link } from "./tools/link.ts";
+import { startCalls } from "./session/request.ts";
 
 export type { Agent } from "./agents/agent.ts";
-export type { Kept, Worktree } from "./git/worktree.ts";
+export type { Worktree, WorktreeResult } from "./git/worktree.ts";
 export type { WorktreeOptions } from "./git/worktrees.ts";
 export type { Outcome, Snapshot, Step } from "./run/snapshot.ts";
 export type { Call, Catalog, Run, Worktrees };
@@ -26,7 +26,7 @@ export interface Subagents {
 
 /** This Pi session's subagents. They share one pool with the tools, and stop when the session ends. */
 export async function connect(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Subagents> {
-  const host = await Link.of(pi, ctx).host(ctx);
+  const host = await Bootstrap.of(pi, ctx).host(ctx);
   const { supervisor } = host;
   return {
     agents: () => host.roster.read(ctx).catalog,

@@ -1,6 +1,4 @@
-import { createHash } from "node:crypto";
-import { closeSync, openSync, readSync } from "node:fs";
-import { homedir } from "node:os";
+// Text made safe and short enough to show.
 import { stripTerminalSequences } from "@earendil-works/pi-tui";
 
 /** Text that a terminal prints and never obeys. Line breaks stay. */
@@ -22,17 +20,8 @@ export function oneLine(text: string, max = 200): string {
   return clip(start.replace(/\s+/g, " ").trim(), max);
 }
 
-/** One literal word for a POSIX shell. Harmless words stay bare, so permission gates still recognise them. */
-export function shellWord(word: string): string {
-  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}
-
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }
 
 /** The largest common cap under which `sizes` fit `budget`: small ones stay whole, large ones share the rest. */
@@ -44,23 +33,4 @@ export function fairShare(sizes: number[], budget: number): number {
     left -= size;
   }
   return Number.POSITIVE_INFINITY;
-}
-
-/** The start of the SHA-256 of `parts` as JSON, in hex. Stored session IDs are made of it. */
-export function digest(parts: unknown[], length: number): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, length);
-}
-
-export function readBytes(file: string, start: number, end: number): Buffer {
-  const bytes = Buffer.allocUnsafe(end - start);
-  const descriptor = openSync(file, "r");
-  try {
-    return bytes.subarray(0, readSync(descriptor, bytes, 0, bytes.length, start));
-  } finally {
-    closeSync(descriptor);
-  }
-}
-
-export function expandHome(path: string): string {
-  return path.replace(/^~(?=$|[\\/])/, () => homedir());
 }

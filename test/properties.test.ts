@@ -3,11 +3,12 @@ import { execFileSync } from "node:child_process";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { CUT_MARKER, RecordReader } from "../src/child/records.ts";
-import { Pool } from "../src/run/pool.ts";
 import { advance } from "../src/run/progress.ts";
-import { plain, shellWord } from "../src/text.ts";
-import { Delivery } from "../src/tools/delivery.ts";
-import { reportRuns } from "../src/tools/report.ts";
+import { Delivery } from "../src/session/delivery.ts";
+import { reportRuns } from "../src/session/report.ts";
+import { shellWord } from "../src/shell.ts";
+import { Pool } from "../src/supervisor/pool.ts";
+import { plain } from "../src/text.ts";
 import { snapshot } from "./support/snapshots.ts";
 import { SEEDED } from "./support/test.ts";
 

@@ -1,10 +1,11 @@
 import { basename } from "node:path";
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
+import { messageOf } from "../errors.ts";
 import { isMap, type Limits, RULES } from "../settings.ts";
-import { messageOf, oneLine } from "../text.ts";
+import { oneLine } from "../text.ts";
 import * as dialect from "./dialects.ts";
 import { dataOf, type Field, FileError, proseOf, splitFile } from "./frontmatter.ts";
-import { refuseLostRestrictions, toolMeant } from "./slips.ts";
+import { refuseLostRestrictions, toolMeant } from "./restriction-typos.ts";
 
 export interface Agent extends Limits {
   name: string;

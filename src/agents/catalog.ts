@@ -3,8 +3,10 @@ import { constants, copyFileSync, type Dirent, mkdirSync, readdirSync, realpathS
 import { isAbsolute, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../errors.ts";
+import { expandHome, readBytes } from "../files.ts";
 import type { Settings } from "../settings.ts";
-import { clip, expandHome, messageOf, readBytes } from "../text.ts";
+import { clip } from "../text.ts";
 import { type Agent, type Definition, parseAgent, unusable } from "./agent.ts";
 import { nearest } from "./nearest.ts";
 

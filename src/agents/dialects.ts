@@ -1,5 +1,5 @@
 // What other tools' agent files mean here. Keys are compared in `fold`ed form.
-import { slipFor } from "./nearest.ts";
+import { typoFor } from "./nearest.ts";
 
 export const fold = (word: string) => word.toLowerCase().replace(/[^\p{L}\d]/gu, "");
 
@@ -94,7 +94,7 @@ export function restricts(key: Key): boolean {
 export function restrictionLike(written: string): Key | undefined {
   const key = keyFor(written);
   if (key) return restricts(key) ? key : undefined;
-  return KEYS.get(slipFor(fold(written), RESTRICTING_SPELLINGS) ?? "");
+  return KEYS.get(typoFor(fold(written), RESTRICTING_SPELLINGS) ?? "");
 }
 
 /** Pi's name for a tool, or undefined when Pi has nothing like it. Unknown names may be an extension's, and stay. */

@@ -12,11 +12,11 @@ export function nearest(word: string, candidates: Iterable<string>, most = 3): s
     .map(({ candidate }) => candidate);
 }
 
-/** The candidate that `word` is a slip of the fingers for, if any. Long words get two slips. */
-export function slipFor(word: string, candidates: readonly string[]): string | undefined {
+/** The candidate that `word` is a typo for, if any. Long words get two typos. */
+export function typoFor(word: string, candidates: readonly string[]): string | undefined {
   const close = candidates.filter((candidate) => {
-    const slips = candidate.length > 7 ? 2 : 1;
-    return Math.abs(word.length - candidate.length) <= slips && editDistance(word, candidate) <= slips;
+    const typos = candidate.length > 7 ? 2 : 1;
+    return Math.abs(word.length - candidate.length) <= typos && editDistance(word, candidate) <= typos;
   });
   return close.sort((a, b) => editDistance(word, a) - editDistance(word, b))[0];
 }

@@ -6,7 +6,7 @@ import type {
   RpcExtensionUIResponse,
   RpcResponse,
 } from "@earendil-works/pi-coding-agent";
-import { type Brief, CHANNEL, FENCED, type Order } from "../guest/protocol.ts";
+import { CHANNEL, FENCED, type GuestCommand, type GuestConfig } from "../guest/protocol.ts";
 import { tether } from "../tether.ts";
 import { oneLine } from "../text.ts";
 import { RecordReader } from "./records.ts";
@@ -64,7 +64,7 @@ export class Child {
   readonly #replies = new Map<string, () => void>();
   readonly #process: ChildProcessWithoutNullStreams;
 
-  constructor({ argv: [command = "", ...args], cwd, env }: Launch, brief: Brief) {
+  constructor({ argv: [command = "", ...args], cwd, env }: Launch, brief: GuestConfig) {
     // Its own process group: Ctrl+C in the terminal misses it, and one signal reaches it behind a wrapper script.
     const child = spawn(command, args, { cwd, env, detached: process.platform !== "win32", windowsHide: true });
     this.#process = child;
@@ -119,7 +119,7 @@ export class Child {
   }
 
   /** Resolves when the guest has carried it out. Never, if the child dies first. */
-  order(order: Order): Promise<void> {
+  order(order: GuestCommand): Promise<void> {
     return this.#request({ id: order.type, type: "prompt", message: `/${CHANNEL} ${JSON.stringify(order)}` });
   }
 

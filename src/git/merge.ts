@@ -10,7 +10,7 @@ export function tipOf(cwd: string, branch: string): Promise<string> {
 }
 
 /** Brings commits that were made off the worktree's branch onto it. Returns why its work is not fit to merge. */
-export async function gather({ path, branch }: Worktree): Promise<string | undefined> {
+export async function attachHeadToBranch({ path, branch }: Worktree): Promise<string | undefined> {
   const uncommitted = await changes(path);
   if (uncommitted) return `Changes were left uncommitted:\n${uncommitted}`;
   if ((await currentBranch(path)) === branch) return undefined;

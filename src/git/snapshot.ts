@@ -25,7 +25,7 @@ export async function stageAll(root: string, env = {}): Promise<string> {
 }
 
 /** A commit for safekeeping, which no hook, signing key or missing identity can stop. */
-export function keep(root: string, tree: string, parents: string[], message: string): Promise<string> {
+export function commitUnchecked(root: string, tree: string, parents: string[], message: string): Promise<string> {
   const identity = ["-c", "user.name=pi-subagent", "-c", "user.email=pi-subagent@localhost"];
   const links = parents.flatMap((parent) => ["-p", parent]);
   return git(root, [...identity, "commit-tree", "--no-gpg-sign", "-m", message, ...links, tree]);

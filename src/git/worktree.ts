@@ -2,15 +2,15 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
-import { shellWord } from "../text.ts";
+import { shellWord } from "../shell.ts";
 import { git, gitList, gitMaybe, isAncestor } from "./git.ts";
-import { keep, stageAll } from "./snapshot.ts";
+import { commitUnchecked, stageAll } from "./snapshot.ts";
 
 export const WORKTREES = `${CONFIG_DIR_NAME}/worktrees`;
 export const LIST_IGNORED = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"];
 
 /** What a continued conversation needs to know. It lives in git's own folder for the worktree, and goes with it. */
-interface Record {
+interface WorktreeRecord {
   /** The commit that work in it starts from. */
   base: string;
   /** Ignored files that were there before the work. */
@@ -19,7 +19,7 @@ interface Record {
   reported?: string;
 }
 
-export interface Worktree extends Record {
+export interface Worktree extends WorktreeRecord {
   /** The root of the checkout that it was made from. */
   root: string;
   path: string;
@@ -31,7 +31,7 @@ export interface Worktree extends Record {
 }
 
 /** Where work was left. */
-export interface Kept {
+export interface WorktreeResult {
   path: string;
   branch: string;
   /** A diffstat, or why the worktree was kept without one. */
@@ -47,7 +47,7 @@ export async function gitDirOf(path: string): Promise<string> {
 }
 
 /** Undefined until the worktree has been made ready. */
-export async function readRecord(path: string): Promise<Record | undefined> {
+export async function readRecord(path: string): Promise<WorktreeRecord | undefined> {
   return readFile(resolve(await gitDirOf(path), "subagent.json"), "utf8").then(JSON.parse, () => undefined);
 }
 
@@ -73,27 +73,28 @@ export async function listIgnored(path: string): Promise<string[]> {
 }
 
 /** The ignored files that were made during the work. Git would remove them with the worktree, without a word. */
-export async function straysIn({ path, ignored }: Worktree): Promise<string[]> {
+export async function newIgnoredFiles({ path, ignored }: Worktree): Promise<string[]> {
   const before = new Set(ignored);
   return (await listIgnored(path)).filter((file) => !before.has(file));
 }
 
 /** Puts all the work on the worktree's branch and says where it is. Undefined when there is none. */
-export async function saveWork(worktree: Worktree): Promise<Kept | undefined> {
+export async function saveWork(worktree: Worktree): Promise<WorktreeResult | undefined> {
   const { root, path, branch, base, reported } = worktree;
-  const [status, strays, head, onBranch] = await Promise.all([
+  const [status, ignoredFiles, head, onBranch] = await Promise.all([
     changes(path),
-    straysIn(worktree),
+    newIgnoredFiles(worktree),
     git(path, ["rev-parse", "HEAD"]),
     gitMaybe(path, ["rev-parse", "--verify", `refs/heads/${branch}`]),
   ]);
   const left = onBranch ?? head;
-  if (!status && strays.length === 0 && head === base && left === base) return undefined;
+  if (!status && ignoredFiles.length === 0 && head === base && left === base) return undefined;
 
   // The two differ when the child left its branch.
   const parents = (await isAncestor(path, left, head)) ? [head] : [head, left];
   const tree = status ? await stageAll(path) : `${head}^{tree}`;
-  const tip = status || parents.length > 1 ? await keep(path, tree, parents, "Work that the subagent left") : head;
+  const tip =
+    status || parents.length > 1 ? await commitUnchecked(path, tree, parents, "Work that the subagent left") : head;
   await git(path, ["update-ref", `refs/heads/${branch}`, tip]);
   const [stat, still] = await Promise.all([
     git(path, ["-c", "core.quotePath=false", "diff-tree", "-r", "--stat=100,70,30", base, tip]),
@@ -101,7 +102,7 @@ export async function saveWork(worktree: Worktree): Promise<Kept | undefined> {
     writeRecord({ ...worktree, reported: tip }),
   ]);
 
-  const unsaved = [...strays, ...still.split("\n").flatMap((line) => /^.M (.*)/.exec(line)?.[1] ?? [])];
+  const unsaved = [...ignoredFiles, ...still.split("\n").flatMap((line) => /^.M (.*)/.exec(line)?.[1] ?? [])];
   const only = unsaved.length > 0 ? `Only in the worktree: ${unsaved.slice(0, 10).join(", ")}` : "";
   const inRoot = `git -C ${shellWord(root)}`;
   const applyFrom = (start: string) =>

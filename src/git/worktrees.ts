@@ -1,15 +1,18 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { oneAtATime } from "../in-turn.ts";
-import { digest, messageOf } from "../text.ts";
-import { type Furnishing, furnish } from "./furnish.ts";
+import { digest } from "../digest.ts";
+import { messageOf } from "../errors.ts";
+import { oneAtATime } from "../serial.ts";
 import { checkoutAt, git, gitMaybe } from "./git.ts";
-import { keep, visibleTree } from "./snapshot.ts";
+import type { SetUpOptions } from "./set-up.ts";
+import { setUpWorktree } from "./set-up.ts";
+import { commitUnchecked, visibleTree } from "./snapshot.ts";
 import { removeSubmodules } from "./submodules.ts";
-import { type Kept, readRecord, saveWork, WORKTREES, type Worktree } from "./worktree.ts";
+import type { Worktree, WorktreeResult } from "./worktree.ts";
+import { readRecord, saveWork, WORKTREES } from "./worktree.ts";
 
-export interface WorktreeOptions extends Furnishing {
+export interface WorktreeOptions extends SetUpOptions {
   /** Any text. Its letters and digits start the names of the folder and the branch. */
   name: string;
   /** The same name and key in the same repository open the same worktree. */
@@ -33,18 +36,20 @@ export class Worktrees {
     if (existsSync(join(path, ".git"))) {
       const record = await readRecord(path);
       if (record) return { ...place, ...record };
-      return furnish(checkout, { ...place, base: await git(path, ["rev-parse", "HEAD"]), ignored: [] }, options);
+      return setUpWorktree(checkout, { ...place, base: await git(path, ["rev-parse", "HEAD"]), ignored: [] }, options);
     }
 
     await mkdir(join(root, WORKTREES), { recursive: true });
     await this.#inTurn(() => writeFile(join(root, WORKTREES, ".gitignore"), "*\n", { flag: "wx" }).catch(() => {}));
     const tree = commit ? checkout.tree : await visibleTree(checkout);
     const start =
-      tree === checkout.tree ? head : await keep(root, tree, [head], "Uncommitted work of the main checkout");
+      tree === checkout.tree
+        ? head
+        : await commitUnchecked(root, tree, [head], "Uncommitted work of the main checkout");
     const worktree = { ...place, base: commit ?? start, ignored: [], from: { head, tree } };
     await this.#inTurn(() => register(worktree));
     try {
-      return await furnish(checkout, worktree, options);
+      return await setUpWorktree(checkout, worktree, options);
     } catch (error) {
       const refusal = await this.remove(worktree);
       throw new Error(`${messageOf(error)}${refusal ? `\nThe worktree is kept at ${path}.` : ""}`);
@@ -58,12 +63,12 @@ export class Worktrees {
   }
 
   /** Removes a worktree in which nothing changed. Otherwise puts all its work on its branch and says where it is. */
-  async close(worktree: Worktree): Promise<Kept | undefined> {
+  async close(worktree: Worktree): Promise<WorktreeResult | undefined> {
     const { path, branch } = worktree;
     try {
-      const kept = await saveWork(worktree);
-      const refusal = kept ? undefined : await this.remove(worktree);
-      return refusal ? { path, branch, summary: `Unchanged, but not removed: ${refusal}` } : kept;
+      const result = await saveWork(worktree);
+      const refusal = result ? undefined : await this.remove(worktree);
+      return refusal ? { path, branch, summary: `Unchanged, but not removed: ${refusal}` } : result;
     } catch (error) {
       return { path, branch, summary: `Kept as it is: ${messageOf(error)}` };
     }

@@ -3,7 +3,15 @@ import { readFileSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { tetherCommands } from "../tether.ts";
 import { enforceLimits } from "./limits.ts";
-import { type Brief, CHANNEL, FENCED, LITERAL, type Order, type Report, WARM_EVENT } from "./protocol.ts";
+import {
+  CHANNEL,
+  FENCED,
+  type GuestCommand,
+  type GuestConfig,
+  type GuestEvent,
+  LITERAL,
+  WARM_EVENT,
+} from "./protocol.ts";
 
 const ROLE =
   "You are a subagent. Only your last message goes back to the agent that called you, so make it complete. " +
@@ -15,8 +23,8 @@ export default function guest(pi: ExtensionAPI): void {
 
   pi.registerCommand(CHANNEL, {
     handler: async (json, ctx) => {
-      const order: Order = JSON.parse(json);
-      const report = (message: Report) => ctx.ui.setStatus(CHANNEL, JSON.stringify(message));
+      const order: GuestCommand = JSON.parse(json);
+      const report = (message: GuestEvent) => ctx.ui.setStatus(CHANNEL, JSON.stringify(message));
       if (order.type === "time_low") return timeIsLow();
       if (order.type === "pool") {
         process.env.PI_SUBAGENT_MAX_SUBAGENTS = String(order.size);
@@ -43,7 +51,11 @@ export default function guest(pi: ExtensionAPI): void {
   });
 }
 
-function takeRole(pi: ExtensionAPI, { body, skills, inherited }: Brief, report: (report: Report) => void): void {
+function takeRole(
+  pi: ExtensionAPI,
+  { body, skills, inherited }: GuestConfig,
+  report: (report: GuestEvent) => void,
+): void {
   // A continued or copied conversation would otherwise bring back the tools that it last had.
   if (inherited) {
     const active = new Set(pi.getActiveTools());
@@ -60,7 +72,11 @@ function takeRole(pi: ExtensionAPI, { body, skills, inherited }: Brief, report: 
 }
 
 /** Pi ignores unknown names in --tools. MCP tools register late, so this waits until just before the first request. */
-function checkTools(pi: ExtensionAPI, { required, declareMcp }: Brief, report: (report: Report) => void): void {
+function checkTools(
+  pi: ExtensionAPI,
+  { required, declareMcp }: GuestConfig,
+  report: (report: GuestEvent) => void,
+): void {
   const connected = () => Promise.allSettled(pi.getPendingNamespaces().map(({ ready }) => ready));
   if (declareMcp) {
     pi.on("before_agent_start", async () => {
@@ -84,7 +100,7 @@ function checkTools(pi: ExtensionAPI, { required, declareMcp }: Brief, report: (
 }
 
 /** RPC says nothing when a dialog times out or is withdrawn, which would leave it on the user's screen. */
-function reportClosedDialogs(pi: ExtensionAPI, report: (report: Report) => void): void {
+function reportClosedDialogs(pi: ExtensionAPI, report: (report: GuestEvent) => void): void {
   let pending: NodeJS.Immediate | undefined;
   // These two events trail the dialogs themselves, so the next dialog may be open before the last one's end is heard.
   pi.on("ui_prompt_end", () => {
@@ -102,7 +118,7 @@ function reportClosedDialogs(pi: ExtensionAPI, report: (report: Report) => void)
 }
 
 /** A lock can be lost while processes are suspended. These hooks run just before Pi appends to the session file. */
-function keepToOwnSession(pi: ExtensionAPI, { file, token }: NonNullable<Brief["fence"]>): void {
+function keepToOwnSession(pi: ExtensionAPI, { file, token }: NonNullable<GuestConfig["fence"]>): void {
   const check = () => {
     try {
       if (readFileSync(file, "utf8") === token) return;

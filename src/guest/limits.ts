@@ -1,12 +1,12 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type Brief, type Report, WARN_AT } from "./protocol.ts";
+import { type GuestConfig, type GuestEvent, WARN_AT } from "./protocol.ts";
 
 /** Ends the run before a request that is over a limit. Returns the function that reports the time as nearly up. */
 export function enforceLimits(
   pi: ExtensionAPI,
   start: ExtensionContext,
-  { maxTurns = Number.POSITIVE_INFINITY, maxCost = Number.POSITIVE_INFINITY }: Brief,
-  report: (report: Report) => void,
+  { maxTurns = Number.POSITIVE_INFINITY, maxCost = Number.POSITIVE_INFINITY }: GuestConfig,
+  report: (report: GuestEvent) => void,
 ): () => void {
   const cost = costMeter(start);
   const warned = new Set<string>();

@@ -12,7 +12,7 @@ export const WARM_EVENT = "pi-subagent:warm";
 /** The share of a limit at which the child is told to wrap up. The parent watches time, the guest the rest. */
 export const WARN_AT = 0.8;
 
-export interface Brief {
+export interface GuestConfig {
   body: string;
   /** Tools that must exist. */
   required: string[];
@@ -28,10 +28,10 @@ export interface Brief {
   fence?: { file: string; token: string };
 }
 
-export type Order =
-  { type: "brief"; brief: Brief } | { type: "warm" } | { type: "pool"; size: number } | { type: "time_low" };
+export type GuestCommand =
+  { type: "brief"; brief: GuestConfig } | { type: "warm" } | { type: "pool"; size: number } | { type: "time_low" };
 
-export type Report =
+export type GuestEvent =
   | { type: "limit"; outcome: "turn_limit" | "cost_limit" }
   | { type: "missing_tools"; names: string[] }
   | { type: "missing_skills"; names: string[] }

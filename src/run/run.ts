@@ -1,12 +1,13 @@
 import { type Child, type ChildRecord, type Dialog, LOCKED_OUT } from "../child/child.ts";
-import { clip, messageOf, oneLine } from "../text.ts";
-import type { Berth, Ready } from "./berth.ts";
-import { labelOf } from "./call.ts";
+import { messageOf } from "../errors.ts";
+import { labelOf } from "../plan/call.ts";
+import type { Plan, Refusal } from "../plan/plan.ts";
+import type { HeadStart } from "../supervisor/early-start.ts";
+import type { Ready, RunLease } from "../supervisor/lease.ts";
+import { clip, oneLine } from "../text.ts";
 import { type Answer, Dialogs } from "./dialogs.ts";
-import { Exchange } from "./exchange.ts";
-import type { HeadStart } from "./head-start.ts";
-import type { Plan, Refusal } from "./plan.ts";
 import { addStep, advance, type Spend, spendOf } from "./progress.ts";
+import { PromptTracker } from "./prompt-tracker.ts";
 import { activityOf, type Outcome, type Snapshot } from "./snapshot.ts";
 import { type Alarm, Watchdog } from "./watchdog.ts";
 
@@ -20,7 +21,7 @@ export interface RunOptions {
 }
 
 /** What a run needs from its supervisor. */
-export interface Surroundings {
+export interface RunDeps {
   berths: HeadStart;
   ask(dialog: Dialog, label: string, signal: AbortSignal): Promise<Answer>;
   spend(spend: Spend, snapshot: Snapshot): void;
@@ -43,16 +44,16 @@ export class Run {
   readonly done: Promise<Snapshot>;
   /** Resolves when the child, the lock and the slot are gone too, which may be after `done`. */
   readonly released: Promise<unknown>;
-  readonly #surroundings: Surroundings;
+  readonly #surroundings: RunDeps;
   readonly #listeners = new Set<(snapshot: Snapshot) => void>();
   readonly #ended = Promise.withResolvers<undefined>();
   readonly #held: string[] = [];
   #end: { outcome: Outcome; cause?: string } | undefined;
-  #berth: Berth | undefined;
-  #live: { exchange: Exchange; dialogs: Dialogs; child: Child } | undefined;
+  #berth: RunLease | undefined;
+  #live: { exchange: PromptTracker; dialogs: Dialogs; child: Child } | undefined;
   #watchdog: Watchdog | undefined;
 
-  constructor(plan: Plan | Refusal, options: RunOptions, surroundings: Surroundings) {
+  constructor(plan: Plan | Refusal, options: RunOptions, surroundings: RunDeps) {
     this.#surroundings = surroundings;
     this.snapshot = firstSnapshot(plan, options);
     const done = Promise.withResolvers<Snapshot>();
@@ -115,7 +116,7 @@ export class Run {
   }
 
   /** Waits until the berth's child can take a prompt. Undefined if the run ends first. */
-  async #board(berth: Berth, plan: Plan): Promise<Ready | undefined> {
+  async #board(berth: RunLease, plan: Plan): Promise<Ready | undefined> {
     const { equip, share } = this.#surroundings;
     const equipped = equip(plan);
     this.#berth = berth;
@@ -162,7 +163,7 @@ export class Run {
       },
     );
     const verdicts = { end: this.#finish.bind(this), note: this.#note.bind(this) };
-    const exchange = new Exchange(child, plan, dialogs, verdicts);
+    const exchange = new PromptTracker(child, plan, dialogs, verdicts);
     this.#live = { exchange, dialogs, child };
     child.listen({ onBytes: () => this.#watchdog?.touch(), onRecord: (record) => this.#onRecord(record) });
     for (const message of messages) exchange.say(message);

@@ -1,7 +1,7 @@
-import type { Kept } from "../git/worktree.ts";
+import type { WorktreeResult } from "../git/worktree.ts";
+import type { Call } from "../plan/call.ts";
+import type { Conversation } from "../store/session-file.ts";
 import { clip } from "../text.ts";
-import type { Call } from "./call.ts";
-import type { Conversation } from "./conversation.ts";
 
 export type Outcome =
   "completed" | "failed" | "stopped" | "skipped" | "inactive" | "timeout" | "turn_limit" | "cost_limit";
@@ -57,7 +57,7 @@ export interface Snapshot {
   startedAt?: number;
   endedAt?: number;
   session?: Conversation;
-  worktree?: Kept;
+  worktree?: WorktreeResult;
 }
 
 /** The four words in which results speak of an outcome. */

@@ -1,9 +1,10 @@
 import type { ToolCall } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Request } from "../jobs/calls.ts";
-import { type Call, checkCall } from "../run/call.ts";
-import { planCall } from "../run/plan.ts";
-import type { Host } from "./host.ts";
+import type { Call } from "../plan/call.ts";
+import { checkCall } from "../plan/call.ts";
+import { planCall } from "../plan/plan.ts";
+import type { StartRequest } from "../session/request.ts";
+import type { Host } from "../session/session.ts";
 import { BATCH, withoutBlanks } from "./schemas.ts";
 
 /** Returns the watcher of a streaming `subagent` call. It starts each call's child as soon as its prompt begins. */
@@ -22,7 +23,7 @@ export function anticipator(host: Host): (block: ToolCall, ctx: ExtensionContext
   host.pi.on("agent_end", endTurn);
 
   return async (block, ctx) => {
-    const { calls, chain, background } = block.arguments as Partial<Request>;
+    const { calls, chain, background } = block.arguments as Partial<StartRequest>;
     const known = Array.isArray(calls) ? calls.slice(0, chain ? 1 : BATCH.maxItems) : [];
     const begun = known.findLastIndex((call) => call?.agent && call.prompt?.trim?.()) + 1;
     const fresh = known.slice(seen.get(block.id) ?? 0, begun);

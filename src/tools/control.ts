@@ -1,10 +1,10 @@
 import type { Run } from "../run/run.ts";
 import { activityOf, type Snapshot } from "../run/snapshot.ts";
+import { factsOf } from "../session/report.ts";
 import { clip } from "../text.ts";
-import type { Desk } from "./desk.ts";
-import { glimpses, type Invocation, summaries, textResult, withProgress } from "./invocation.ts";
-import { factsOf } from "./report.ts";
+import { type Invocation, liveViews, summaries, textResult, withProgress } from "./invocation.ts";
 import type { ControlInput } from "./schemas.ts";
+import type { Desk } from "./subagent.ts";
 
 const MAX_WAIT_SECONDS = 240;
 const DEFAULT_LIMIT = 2000;
@@ -23,7 +23,7 @@ export async function control(desk: Desk, input: ControlInput, invocation: Invoc
   if (action === "message") {
     const { run, isNew } = await desk.message(id, message, { from: "main agent", signal: invocation.signal });
     if (!isNew || run.snapshot.background) return observation(run.snapshot, input, "Messaged");
-    const result = await withProgress(run.done, supervisor, invocation, () => ({ runs: glimpses([run]) }));
+    const result = await withProgress(run.done, supervisor, invocation, () => ({ runs: liveViews([run]) }));
     return { ...observation(result, { limit: MAX_LIMIT, ...input }), isError: result.outcome !== "completed" };
   }
 
@@ -31,7 +31,7 @@ export async function control(desk: Desk, input: ControlInput, invocation: Invoc
   const waits = action === "stop" || timeoutSeconds > 0;
   if (run && action === "stop") await run.stop("Stopped by the main agent.");
   else if (run && waits) {
-    const details = () => ({ runs: glimpses([run]), brief: "Waiting for" });
+    const details = () => ({ runs: liveViews([run]), brief: "Waiting for" });
     await withProgress(waitFor(run, timeoutSeconds, invocation.signal), supervisor, invocation, details);
   }
   const snapshot = run?.snapshot ?? known;

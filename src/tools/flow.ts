@@ -1,12 +1,14 @@
-import { Flow, type Session } from "../jobs/flow.ts";
-import { isIn, type Unit } from "../jobs/units.ts";
+import type { Session } from "../flow/flow.ts";
+import { Flow } from "../flow/flow.ts";
+import type { Unit } from "../flow/units.ts";
+import { isMerged } from "../flow/units.ts";
 import { summarize } from "../run/snapshot.ts";
+import type { Journal } from "../session/journal.ts";
+import { whereIs, withinLimits } from "../session/report.ts";
+import type { Host } from "../session/session.ts";
 import { oneLine } from "../text.ts";
 import type { Details } from "../ui/block.ts";
-import type { Host } from "./host.ts";
 import { type Invocation, textResult, withProgress } from "./invocation.ts";
-import type { Journal } from "./journal.ts";
-import { whereIs, withinLimits } from "./report.ts";
 import type { FlowInput } from "./schemas.ts";
 import { validate } from "./validate.ts";
 
@@ -69,7 +71,7 @@ export class FlowTool {
       ? ["", "The flow that was blocked before this one is given up:", ...describe(abandoned)]
       : [];
     const text = withinLimits([...describe(flow), ...earlier], supervisor.scratch);
-    return textResult(text, detailsOf(flow), !flow.units.every(isIn));
+    return textResult(text, detailsOf(flow), !flow.units.every(isMerged));
   }
 }
 
@@ -82,12 +84,16 @@ function describe(flow: Flow): string[] {
   const repair = flow.blocked
     ? ["", 'The blocked unit has one repair: call subagent_flow again with "guidance" alone.']
     : [];
-  return [`${flow.units.filter(isIn).length}/${flow.units.length} merged into ${flow.branch}`, ...sections, ...repair];
+  return [
+    `${flow.units.filter(isMerged).length}/${flow.units.length} merged into ${flow.branch}`,
+    ...sections,
+    ...repair,
+  ];
 }
 
 function aboutUnit(unit: Unit): string[] {
   const { stage, tip, evidence, warning, worktree, kept, implementer } = unit;
-  if (isIn(unit)) {
+  if (isMerged(unit)) {
     const result = stage === "done" ? "Validated, with no commits to merge." : `Merged at ${tip}.`;
     const left = warning ? [`Warning: ${worktree?.path} was not removed: ${warning}`] : [];
     return [result, ...left, implementer?.snapshot.output ?? ""];

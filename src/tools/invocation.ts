@@ -1,7 +1,7 @@
 import type { AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { Run } from "../run/run.ts";
 import { type Snapshot, summarize } from "../run/snapshot.ts";
-import type { Supervisor } from "../run/supervisor.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Details } from "../ui/block.ts";
 import { FRAME_MS } from "../ui/row.ts";
 
@@ -21,7 +21,7 @@ export function summaries(runs: Snapshot[]): Snapshot[] {
 }
 
 /** Runs as a live block needs them. */
-export function glimpses(runs: Run[]): Snapshot[] {
+export function liveViews(runs: Run[]): Snapshot[] {
   return runs.map(({ snapshot }) => summarize(snapshot, 300));
 }
 

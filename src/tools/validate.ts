@@ -1,9 +1,9 @@
 import { rmSync } from "node:fs";
 import { contentText } from "@earendil-works/pi-ai";
 import type { BashToolDetails } from "@earendil-works/pi-coding-agent";
-import type { Command } from "../jobs/units.ts";
+import type { Command } from "../flow/units.ts";
+import { shellWord } from "../shell.ts";
 import { tetherCommands } from "../tether.ts";
-import { shellWord } from "../text.ts";
 import type { Invocation } from "./invocation.ts";
 
 const MAX_OUTPUT_MB = 50;

@@ -1,4 +1,4 @@
-import type { Supervisor } from "../run/supervisor.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 import { FRAME_MS } from "./row.ts";
 
 /** Calls `redraw` each frame while any run is active, and once when the last one ends. Returns its own end. */

@@ -1,6 +1,7 @@
 // A tool call's block in the chat.
-import type { Kept } from "../git/worktree.ts";
-import type { Stage } from "../jobs/units.ts";
+
+import type { Stage } from "../flow/units.ts";
+import type { WorktreeResult } from "../git/worktree.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import { oneLine } from "../text.ts";
 import { collapsedCard, expandedCard, keptLines, paragraph } from "./card.ts";
@@ -35,7 +36,7 @@ export interface UnitView {
   name: string;
   stage: Stage;
   evidence?: string;
-  kept?: Kept;
+  kept?: WorktreeResult;
   /** The implementer's, then the reviewer's. */
   runs: Snapshot[];
 }

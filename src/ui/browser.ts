@@ -1,8 +1,9 @@
 import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, type Focusable, Input, type Keybinding, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { messageOf } from "../errors.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import type { Supervisor } from "../run/supervisor.ts";
-import { messageOf, oneLine } from "../text.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
+import { oneLine } from "../text.ts";
 import { animate } from "./animation.ts";
 import { header } from "./card.ts";
 import { type Agents, agentLines, conversations, runLines, runsTitle } from "./lists.ts";

@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { Markdown, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { Kept } from "../git/worktree.ts";
+import type { WorktreeResult } from "../git/worktree.ts";
 import { runningStep, type Snapshot, type Step } from "../run/snapshot.ts";
 import { count, oneLine, plain } from "../text.ts";
 import {
@@ -80,7 +80,7 @@ export function header(run: Snapshot, canvas: Canvas): string[] {
   return drawRows([{ state: stateOf(run), name: run.agent, text: named, extras, calm: true }], canvas);
 }
 
-export function keptLines(kept: Kept | undefined, canvas: Canvas): string[] {
+export function keptLines(kept: WorktreeResult | undefined, canvas: Canvas): string[] {
   if (!kept) return [];
   return paragraph(
     [`Worktree ${shortPath(kept.path)}`, kept.summary, kept.apply].filter(Boolean).join("\n"),

@@ -3,7 +3,7 @@ import { visibleWidth } from "@earendil-works/pi-tui";
 import type { Agent } from "../agents/agent.ts";
 import type { Catalog } from "../agents/catalog.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import type { Supervisor } from "../run/supervisor.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 import { oneLine } from "../text.ts";
 import { paragraph, shortPath } from "./card.ts";
 import { type Canvas, drawRows, duration, factLine, fitLine, rowOf, stateOf, tally, totalCost } from "./row.ts";

@@ -3,7 +3,8 @@ import type { AssistantMessage, ToolCall, ToolResultMessage } from "@earendil-wo
 import { contentText } from "@earendil-works/pi-ai";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, Spacer, type TUI } from "@earendil-works/pi-tui";
-import { plain, readBytes } from "../text.ts";
+import { readBytes } from "../files.ts";
+import { plain } from "../text.ts";
 import { fitLine } from "./row.ts";
 
 const BUILT_IN: Record<string, ((cwd: string) => unknown) | undefined> = {

@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import type { Supervisor } from "../run/supervisor.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 import { animate } from "./animation.ts";
 import { type Canvas, drawRows, factLine, rowOf, type State, stateOf, tally } from "./row.ts";
 

@@ -1,20 +1,20 @@
 import { existsSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { startCalls } from "../jobs/calls.ts";
-import { planCall } from "../run/plan.ts";
+import { planCall } from "../plan/plan.ts";
 import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import { MAX_RETAINED } from "../run/supervisor.ts";
+import { tell } from "../session/agent-registry.ts";
+import { Delivery } from "../session/delivery.ts";
+import { Journal, RESULT } from "../session/journal.ts";
+import { reportRuns, titleOf } from "../session/report.ts";
+import { startCalls } from "../session/request.ts";
+import type { Host } from "../session/session.ts";
+import { MAX_RETAINED } from "../supervisor/supervisor.ts";
 import { Widget } from "../ui/widget.ts";
 import { anticipator } from "./anticipate.ts";
 import { control } from "./control.ts";
-import { Delivery } from "./delivery.ts";
 import type { FlowTool } from "./flow.ts";
-import type { Host } from "./host.ts";
-import { glimpses, type Invocation, summaries, textResult, withProgress } from "./invocation.ts";
-import { Journal, RESULT } from "./journal.ts";
-import { reportRuns, titleOf } from "./report.ts";
-import { tell } from "./roster.ts";
+import { type Invocation, liveViews, summaries, textResult, withProgress } from "./invocation.ts";
 import { CONTROL, type ControlInput, type FlowInput, type SubagentInput } from "./schemas.ts";
 
 /** Where the three tools and /subagents meet: one session's runs, as the main model and the user deal with them. */
@@ -44,10 +44,10 @@ export class Desk {
     if (background) {
       const lines = runs.map(({ snapshot }, index) => `[${index + 1}: ${titleOf(snapshot)}] id=${snapshot.id}`);
       const text = `Started in the background. Each result will arrive as a message; do not poll.\n${lines.join("\n")}`;
-      return textResult(text, { runs: glimpses(runs), brief: "In the background:" });
+      return textResult(text, { runs: liveViews(runs), brief: "In the background:" });
     }
     const done = Promise.all(runs.map((run) => run.done));
-    const results = await withProgress(done, supervisor, invocation, () => ({ runs: glimpses(runs), chain }));
+    const results = await withProgress(done, supervisor, invocation, () => ({ runs: liveViews(runs), chain }));
     const failed = results.some(({ outcome }) => outcome !== "completed");
     const text = reportRuns(results, supervisor.scratch, failed && this.#declareControl());
     return textResult(text, { runs: summaries(results), chain }, failed);
@@ -118,7 +118,7 @@ export class Desk {
     if (!runs[0]?.snapshot.background) return;
     this.#declareControl();
     this.#widget?.add(runs);
-    for (const parcel of chain ? [runs] : runs.map((run) => [run])) this.#delivery.expect(parcel);
+    for (const group of chain ? [runs] : runs.map((run) => [run])) this.#delivery.expect(group);
   }
 
   /** False when the user's --tools or --exclude-tools leaves the control tool out. */

@@ -3,18 +3,18 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, truncate, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { CURRENT_SESSION_VERSION } from "@earendil-works/pi-coding-agent";
-import { digest } from "../text.ts";
-import type { Parent } from "./parent.ts";
+import { digest } from "../digest.ts";
+import type { Parent } from "../plan/parent.ts";
 import type { Scratch } from "./scratch.ts";
 
-export interface Stored {
+export interface SessionFile {
   id: string;
   file: string;
   /** Whether the file outlasts the parent session. */
   kept: boolean;
 }
 
-export interface Conversation extends Stored {
+export interface Conversation extends SessionFile {
   cwd: string;
   created: boolean;
   /** What a new conversation started from. */
@@ -28,24 +28,24 @@ export interface Seed {
   parent: Parent;
 }
 
-export function namedSession(parent: Parent, cwd: string, agent: string, handle: string): Stored {
+export function namedSession(parent: Parent, cwd: string, agent: string, handle: string): SessionFile {
   return keptSession(parent, `subagent.${digest(["pi-subagent/v1", parent.sessionId, cwd, agent, handle], 32)}`);
 }
 
-export function unnamedSession(parent: Parent, keep: boolean, scratch: Scratch): Stored {
+export function unnamedSession(parent: Parent, keep: boolean, scratch: Scratch): SessionFile {
   const id = `subagent.${randomUUID().replaceAll("-", "")}`;
   return keep ? keptSession(parent, id) : { id, file: join(scratch.dir, `${id}.jsonl`), kept: false };
 }
 
 /** Two folders down: `pi -c` looks in the session folder itself, and `pi -r` may look one folder below it. */
-function keptSession({ sessionFile, sessionId }: Parent, id: string): Stored {
+function keptSession({ sessionFile, sessionId }: Parent, id: string): SessionFile {
   if (!sessionFile) throw new Error("A lasting conversation needs a saved parent session.");
   return { id, file: join(dirname(sessionFile), "subagents", sessionId, `${id}.jsonl`), kept: true };
 }
 
 /** Readies the file for `pi --session`. `undo` puts it back as it was, for a child that is never prompted. */
 export async function openConversation(
-  stored: Stored,
+  stored: SessionFile,
   seed: Seed,
 ): Promise<{ conversation: Conversation; undo(): Promise<void> }> {
   const { file } = stored;
@@ -73,7 +73,7 @@ export async function openConversation(
   return { conversation: { ...stored, cwd, created: false }, undo };
 }
 
-function firstEntries({ id }: Stored, { cwd, title, context, parent }: Seed): string {
+function firstEntries({ id }: SessionFile, { cwd, title, context, parent }: Seed): string {
   const timestamp = new Date().toISOString();
   const history = context === "parent" ? parent.history : [];
   const entries = [

@@ -1,11 +1,13 @@
-import { type Call, checkCall } from "../run/call.ts";
-import type { Parent } from "../run/parent.ts";
-import { type Plan, planCall, type Refusal } from "../run/plan.ts";
+import { messageOf } from "../errors.ts";
+import type { Call } from "../plan/call.ts";
+import { checkCall } from "../plan/call.ts";
+import type { Parent } from "../plan/parent.ts";
+import type { Plan, Refusal } from "../plan/plan.ts";
+import { planCall } from "../plan/plan.ts";
 import type { Run, RunOptions } from "../run/run.ts";
-import type { Supervisor } from "../run/supervisor.ts";
-import { messageOf } from "../text.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 
-export interface Request {
+export interface StartRequest {
   calls: Call[];
   chain?: boolean;
   background?: boolean;
@@ -15,7 +17,7 @@ export interface Request {
 export async function startCalls(
   supervisor: Supervisor,
   parent: Parent,
-  request: Request,
+  request: StartRequest,
   signal?: AbortSignal,
 ): Promise<Run[]> {
   const { calls, chain, background } = request;

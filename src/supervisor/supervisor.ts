@@ -2,20 +2,23 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import type { Worktrees } from "../git/worktrees.ts";
-import { HeadStart } from "./head-start.ts";
-import { Locks } from "./locks.ts";
-import type { Plan, Refusal } from "./plan.ts";
+import type { Plan, Refusal } from "../plan/plan.ts";
+import type { Spend } from "../run/progress.ts";
+import { addUsage } from "../run/progress.ts";
+import type { RunDeps, RunOptions } from "../run/run.ts";
+import { Run } from "../run/run.ts";
+import type { Snapshot } from "../run/snapshot.ts";
+import { summarize } from "../run/snapshot.ts";
+import { Locks } from "../store/locks.ts";
+import { Scratch } from "../store/scratch.ts";
+import { HeadStart } from "./early-start.ts";
 import { Pool } from "./pool.ts";
-import { addUsage, type Spend } from "./progress.ts";
-import { Run, type RunOptions, type Surroundings } from "./run.ts";
-import { Scratch } from "./scratch.ts";
 import { searchToolSupplier } from "./search-tools.ts";
-import { type Snapshot, summarize } from "./snapshot.ts";
 
 export interface SupervisorOptions {
   sessionId: string;
   poolSize(): number;
-  ask: Surroundings["ask"];
+  ask: RunDeps["ask"];
   onUsage(record: UsageRecord): void;
   /** Report usage as it happens, not when a run ends. A child does, since it may be killed and has a cost limit. */
   eagerUsage: boolean;
@@ -31,7 +34,7 @@ const LINGER_MS = 150;
 export class Supervisor {
   readonly scratch: Scratch;
   readonly #options: SupervisorOptions;
-  readonly #surroundings: Surroundings;
+  readonly #surroundings: RunDeps;
   readonly #active = new Map<string, Run>();
   /** The last snapshot of each finished run, oldest first. */
   readonly #finished = new Map<string, Snapshot>();

@@ -1,4 +1,4 @@
-import type { Kept, Worktree } from "../git/worktree.ts";
+import type { Worktree, WorktreeResult } from "../git/worktree.ts";
 import type { Run } from "../run/run.ts";
 
 export interface Command {
@@ -37,7 +37,7 @@ export interface Unit {
   /** Why its worktree is still there after the merge. */
   warning?: string;
   /** Where its work is, when the flow ended without it. */
-  kept?: Kept;
+  kept?: WorktreeResult;
 }
 
 /** Throws when a unit is malformed. Validation cannot be changed by a repair, so its slips are caught here. */
@@ -58,4 +58,4 @@ export function checkUnits(specs: UnitSpec[]): void {
 }
 
 /** Whether the flow has nothing more to do for it. */
-export const isIn = ({ stage }: Unit) => stage === "merged" || stage === "done";
+export const isMerged = ({ stage }: Unit) => stage === "merged" || stage === "done";

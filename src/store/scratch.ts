@@ -3,7 +3,7 @@ import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
-import { digest } from "../text.ts";
+import { digest } from "../digest.ts";
 
 /** A private folder for one parent session. Its name holds the owner, so that a later Pi can clear up after a crash. */
 export class Scratch {

@@ -3,11 +3,11 @@ import { mkdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Brief } from "../guest/protocol.ts";
-import type { Stored } from "./conversation.ts";
+import type { GuestConfig } from "../guest/protocol.ts";
+import type { SessionFile } from "./session-file.ts";
 
 export interface Lock {
-  fence?: Brief["fence"];
+  fence?: GuestConfig["fence"];
   /** False once another process has taken the session over. */
   isHeld(): Promise<boolean>;
   release(): Promise<void>;
@@ -22,7 +22,7 @@ export class Locks {
   #holders = new Map<string, { ending: AbortSignal; released: Promise<void> }>();
 
   /** `ending` aborts when the holder starts to wind down. From then on the next run waits instead of failing. */
-  async acquire({ file, kept }: Stored, ending: AbortSignal): Promise<Lock> {
+  async acquire({ file, kept }: SessionFile, ending: AbortSignal): Promise<Lock> {
     for (let holder = this.#holders.get(file); holder; holder = this.#holders.get(file)) {
       if (!holder.ending.aborted) throw new Error(BUSY);
       await holder.released;

@@ -6,9 +6,9 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { AgentFiles, type Catalog, writeStarter } from "../agents/catalog.ts";
 import { listAgents } from "../agents/listing.ts";
+import type { Bootstrap } from "../bootstrap.ts";
 import { readSettings, type Settings } from "../settings.ts";
 import { oneLine } from "../text.ts";
-import type { Link } from "./link.ts";
 
 export interface Reading {
   settings: Settings;
@@ -18,13 +18,13 @@ export interface Reading {
 }
 
 /** The settings and agents of this Pi, and what the user is told about them. */
-export class Roster {
+export class AgentRegistry {
   readonly #pi: ExtensionAPI;
-  readonly #link: Link;
+  readonly #link: Bootstrap;
   readonly #files = new AgentFiles();
   #announced = new Set<string>();
 
-  constructor(pi: ExtensionAPI, link: Link) {
+  constructor(pi: ExtensionAPI, link: Bootstrap) {
     this.#pi = pi;
     this.#link = link;
   }

@@ -1,7 +1,7 @@
 // Mistakes that would quietly leave a child with more power than its author meant. Each makes the agent unusable.
 import * as dialect from "./dialects.ts";
 import { type Field, FileError } from "./frontmatter.ts";
-import { slipFor } from "./nearest.ts";
+import { typoFor } from "./nearest.ts";
 
 const { fold, keyFor, restrictionLike, PI_TOOLS, TOOLS, YES, NO } = dialect;
 
@@ -64,7 +64,7 @@ function suits(key: dialect.Key, words: string[]): boolean {
   return words.length > 0 && words.every(holds);
 }
 
-/** The built-in tool that a name to be excluded is a slip for. Other unknown names may be an extension's. */
+/** The built-in tool that a name to be excluded is a typo for. Other unknown names may be an extension's. */
 export function toolMeant(name: string): string | undefined {
   if (PI_TOOLS.includes(name) || /^lsp$|^[^*]*\*$/i.test(name)) return undefined;
   const word = fold(name);
@@ -73,4 +73,4 @@ export function toolMeant(name: string): string | undefined {
   return toolLike(word) ?? PI_TOOLS.find((tool) => isPart(tool) || isJoined(tool));
 }
 
-const toolLike = (word: string) => TOOLS.get(slipFor(word, [...TOOLS.keys()]) ?? "");
+const toolLike = (word: string) => TOOLS.get(typoFor(word, [...TOOLS.keys()]) ?? "");

@@ -2,14 +2,14 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { PI_TOOLS } from "../agents/dialects.ts";
 import { nearest } from "../agents/nearest.ts";
 import { type Child, type ChildRecord, isDialog } from "../child/child.ts";
-import { CHANNEL, LITERAL, type Report } from "../guest/protocol.ts";
+import { CHANNEL, type GuestEvent, LITERAL } from "../guest/protocol.ts";
+import type { Plan } from "../plan/plan.ts";
 import { count, oneLine } from "../text.ts";
 import type { Dialogs } from "./dialogs.ts";
-import type { Plan } from "./plan.ts";
 import { faultOf } from "./progress.ts";
 import type { Outcome } from "./snapshot.ts";
 
-export interface Verdicts {
+export interface RunCallbacks {
   end(outcome: Outcome, cause?: string): void;
   note(text: string): void;
 }
@@ -18,7 +18,7 @@ export interface Verdicts {
  * What is said to one child, and the decision that it is finished. A message may land on either side of the
  * child's settling: Pi's reply to each tells which, so the end waits for every reply.
  */
-export class Exchange {
+export class PromptTracker {
   /** Whether the child is in the middle of a run. */
   #busy = false;
   /** Sent, with no reply from Pi yet. */
@@ -29,9 +29,9 @@ export class Exchange {
   readonly #child: Child;
   readonly #plan: Plan;
   readonly #dialogs: Dialogs;
-  readonly #verdicts: Verdicts;
+  readonly #verdicts: RunCallbacks;
 
-  constructor(child: Child, plan: Plan, dialogs: Dialogs, verdicts: Verdicts) {
+  constructor(child: Child, plan: Plan, dialogs: Dialogs, verdicts: RunCallbacks) {
     this.#child = child;
     this.#plan = plan;
     this.#dialogs = dialogs;
@@ -79,7 +79,7 @@ export class Exchange {
     this.#verdicts.end(fault ? "failed" : "completed", fault);
   }
 
-  #onReport(report: Report): void {
+  #onReport(report: GuestEvent): void {
     const { agent, brief, parent } = this.#plan;
     if (report.type === "dialogs_closed") this.#dialogs.cancel(report.next);
     else if (report.type === "missing_skills") this.#verdicts.note(`No such skill: ${report.names.join(", ")}.`);

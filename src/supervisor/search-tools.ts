@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { createFindTool, createGrepTool } from "@earendil-works/pi-coding-agent";
-import { messageOf } from "../text.ts";
-import type { Plan } from "./plan.ts";
+import { messageOf } from "../errors.ts";
+import type { Plan } from "../plan/plan.ts";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 const TOOLS = { grep: createGrepTool, find: createFindTool };

@@ -4,29 +4,30 @@ import {
   hasTrustRequiringProjectResources,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { type Guards, readGuards } from "../guards.ts";
-import { WARM_EVENT } from "../guest/protocol.ts";
-import type { Host } from "./host.ts";
-import type { Roster } from "./roster.ts";
+import type { Guards } from "./guards.ts";
+import { readGuards } from "./guards.ts";
+import { WARM_EVENT } from "./guest/protocol.ts";
+import type { AgentRegistry } from "./session/agent-registry.ts";
+import type { Host } from "./session/session.ts";
 
 const FIND_EVENT = "pi-subagent:link";
 
 /** What is known from Pi's start, and the way to the parts that load on first need. One for each Pi session. */
-export class Link {
+export class Bootstrap {
   readonly flags = parseArgs(process.argv.slice(2));
   readonly guards: Guards;
   readonly warnings: string[];
   /** Whether Pi had project files to decide on. Asked at the start: files that appear later were never approved. */
   trustWasAsked = false;
   readonly #pi: ExtensionAPI;
-  #roster: Promise<Roster> | undefined;
+  #roster: Promise<AgentRegistry> | undefined;
   #host: Promise<Host> | undefined;
 
   constructor(pi: ExtensionAPI) {
     this.#pi = pi;
     ({ guards: this.guards, warnings: this.warnings } = readGuards(this.flags.unknownFlags));
     let current: ExtensionContext | undefined;
-    pi.events.on(FIND_EVENT, (found) => (found as Link[]).push(this));
+    pi.events.on(FIND_EVENT, (found) => (found as Bootstrap[]).push(this));
     pi.events.on(WARM_EVENT, async () => {
       if (current && pi.getActiveTools().includes("subagent")) (await this.roster()).read(current);
     });
@@ -38,20 +39,22 @@ export class Link {
   }
 
   /** Pi's loader gives each extension its own copy of this module, so they find each other over its event bus. */
-  static of(pi: ExtensionAPI, ctx: ExtensionContext): Link {
-    const found: Link[] = [];
+  static of(pi: ExtensionAPI, ctx: ExtensionContext): Bootstrap {
+    const found: Bootstrap[] = [];
     pi.events.emit(FIND_EVENT, found);
-    return found[0] ?? Object.assign(new Link(pi), { trustWasAsked: hasTrustRequiringProjectResources(ctx.cwd) });
+    return found[0] ?? Object.assign(new Bootstrap(pi), { trustWasAsked: hasTrustRequiringProjectResources(ctx.cwd) });
   }
 
-  roster(): Promise<Roster> {
-    this.#roster ??= import("./roster.ts").then(({ Roster }) => new Roster(this.#pi, this));
+  roster(): Promise<AgentRegistry> {
+    this.#roster ??= import("./session/agent-registry.ts").then(
+      ({ AgentRegistry }) => new AgentRegistry(this.#pi, this),
+    );
     return this.#roster;
   }
 
   host(ctx: ExtensionContext): Promise<Host> {
     this.#host ??= this.roster().then(
-      async (roster) => new (await import("./host.ts")).Host(this.#pi, ctx, this, roster),
+      async (roster) => new (await import("./session/session.ts")).Host(this.#pi, ctx, this, roster),
     );
     return this.#host;
   }

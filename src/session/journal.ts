@@ -2,9 +2,9 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Run } from "../run/run.ts";
 import { type Snapshot, summarize } from "../run/snapshot.ts";
+import { summaries } from "../tools/invocation.ts";
+import { JOURNAL } from "../tools/schemas.ts";
 import type { Details } from "../ui/block.ts";
-import { summaries } from "./invocation.ts";
-import { JOURNAL } from "./schemas.ts";
 
 /** The type of the messages that carry background results. Their details list the runs' ids. */
 export const RESULT = "subagent-result";

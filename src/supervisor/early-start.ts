@@ -1,11 +1,12 @@
-import { configStamp } from "../child/launch.ts";
-import { Berth, type Resources } from "./berth.ts";
-import type { Plan } from "./plan.ts";
+import { configStamp } from "../child/arguments.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { Resources } from "./lease.ts";
+import { RunLease } from "./lease.ts";
 
 interface Early {
   key: string;
   file?: string;
-  berth: Berth;
+  berth: RunLease;
 }
 
 /** Supplies runs with berths. One that was prepared early is only a cache hit: on any mismatch the run starts cold. */
@@ -24,7 +25,7 @@ export class HeadStart {
     // The call may yet be blocked, and a set-up command cannot be taken back.
     if (!headStart || !plan.atHome || (plan.isolated && worktreeSetup)) return;
     if (until.aborted || this.#resources.pool.full) return;
-    const early: Early = { key: keyOf(plan), file: plan.session?.file, berth: new Berth(plan, this.#resources) };
+    const early: Early = { key: keyOf(plan), file: plan.session?.file, berth: new RunLease(plan, this.#resources) };
     this.#early.push(early);
     until.addEventListener("abort", () => this.#discard(early), { once: true });
     const gone = early.berth.ready.then(({ child }) => {
@@ -35,7 +36,7 @@ export class HeadStart {
   }
 
   /** Synchronous, so that the calls of one job all claim theirs before any of them has to make room. */
-  claim(plan: Plan): Berth | undefined {
+  claim(plan: Plan): RunLease | undefined {
     const key = this.#early.length > 0 && keyOf(plan);
     const early = this.#early.find((each) => each.key === key);
     this.#early = this.#early.filter((each) => each !== early);
@@ -43,7 +44,7 @@ export class HeadStart {
   }
 
   /** Whether a claimed berth's worktree is as one made now would be. A sibling tool call may have edited files. */
-  async isCurrent(berth: Berth): Promise<boolean> {
+  async isCurrent(berth: RunLease): Promise<boolean> {
     try {
       const { worktree } = await berth.ready;
       return !worktree || (await (await this.#resources.worktrees()).isCurrent(worktree));
@@ -53,11 +54,11 @@ export class HeadStart {
   }
 
   /** Unclaimed children give way, both in the pool and in this plan's conversation. */
-  cold(plan: Plan): Berth {
+  cold(plan: Plan): RunLease {
     const rivals = this.#early.filter(({ file }) => file !== undefined && file === plan.session?.file);
     const crowding = this.#resources.pool.full && rivals.length === 0 ? this.#early.slice(-1) : [];
     for (const early of [...rivals, ...crowding]) this.#discard(early);
-    return new Berth(plan, this.#resources);
+    return new RunLease(plan, this.#resources);
   }
 
   async close(): Promise<void> {

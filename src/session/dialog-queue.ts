@@ -1,12 +1,12 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Dialog } from "../child/child.ts";
-import { oneAtATime } from "../in-turn.ts";
 import type { Answer } from "../run/dialogs.ts";
-import type { Surroundings } from "../run/run.ts";
+import type { RunDeps } from "../run/run.ts";
+import { oneAtATime } from "../serial.ts";
 import { plain } from "../text.ts";
 
 /** Shows children's dialogs one at a time. Pi would stack them, and a key meant for one could approve the next. */
-export function askInTurn(ctx: ExtensionContext): Surroundings["ask"] {
+export function askInTurn(ctx: ExtensionContext): RunDeps["ask"] {
   const inTurn = oneAtATime();
   return (dialog, label, signal) =>
     inTurn(() => (signal.aborted || !ctx.hasUI ? undefined : show(ctx, dialog, label, signal)));

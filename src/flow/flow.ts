@@ -2,18 +2,20 @@ import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
+import { messageOf } from "../errors.ts";
 import { checkoutAt, git } from "../git/git.ts";
-import { currentBranch, fastForward, gather, rebase, tipOf } from "../git/merge.ts";
-import { changes, straysIn, type Worktree } from "../git/worktree.ts";
+import { attachHeadToBranch, currentBranch, fastForward, rebase, tipOf } from "../git/merge.ts";
+import { changes, newIgnoredFiles, type Worktree } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
-import type { Call } from "../run/call.ts";
-import type { Parent } from "../run/parent.ts";
-import { type PlanOptions, planCall } from "../run/plan.ts";
+import type { Call } from "../plan/call.ts";
+import type { Parent } from "../plan/parent.ts";
+import type { PlanOptions } from "../plan/plan.ts";
+import { planCall } from "../plan/plan.ts";
 import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import type { Supervisor } from "../run/supervisor.ts";
-import { clip, messageOf } from "../text.ts";
-import { type Command, checkUnits, isIn, type Unit, type UnitSpec } from "./units.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
+import { clip } from "../text.ts";
+import { type Command, checkUnits, isMerged, type Unit, type UnitSpec } from "./units.ts";
 
 /** What one tool call lends the flow. A blocked flow goes on under the next call's. */
 export interface Session {
@@ -111,7 +113,7 @@ export class Flow {
   /** Gives up on what is not merged. Work stays where it is; worktrees without any are removed. */
   async end(): Promise<void> {
     for (const unit of this.units) {
-      if (isIn(unit)) continue;
+      if (isMerged(unit)) continue;
       unit.kept = unit.worktree && (await this.#setting.worktrees.close(unit.worktree));
       this.#stage(unit, unit.stage === "blocked" || unit.stage === "failed" ? "failed" : "stopped");
     }
@@ -119,7 +121,7 @@ export class Flow {
 
   async #mergeInOrder(session: Session): Promise<void> {
     for (const unit of this.units) {
-      if (isIn(unit)) continue;
+      if (isMerged(unit)) continue;
       try {
         unit.evidence = await this.#merge(unit, session);
         session.signal.throwIfAborted();
@@ -142,11 +144,11 @@ export class Flow {
     const worktree = unit.worktree as Worktree;
     if (built.outcome !== "completed")
       return `The implementer did not complete: ${built.cause}\n${clip(built.output, 2000)}`.trim();
-    const unfit = await gather(worktree);
+    const unfit = await attachHeadToBranch(worktree);
     if (unfit) return `${unfit}\n\nThe implementer said: ${clip(built.output, 2000)}`;
 
     // Before validation adds its own.
-    const strays = await straysIn(worktree);
+    const ignoredFiles = await newIgnoredFiles(worktree);
 
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
       session.signal.throwIfAborted();
@@ -160,9 +162,10 @@ export class Flow {
       this.#stage(unit, "merging");
       if (!(await fastForward(root, branch, base, tip))) continue;
       // Ignored files are mostly build output. Not those that the implementer wrote, nor all that it has to show.
-      const isWork = (stray: string) =>
-        tip === base || unit.written.some((file) => resolve(worktree.cwd, file).startsWith(join(worktree.path, stray)));
-      const work = strays.filter(isWork).slice(0, 10).join(", ");
+      const isWork = (ignored: string) =>
+        tip === base ||
+        unit.written.some((file) => resolve(worktree.cwd, file).startsWith(join(worktree.path, ignored)));
+      const work = ignoredFiles.filter(isWork).slice(0, 10).join(", ");
       Object.assign(unit, {
         tip,
         warning: work ? `it has files that git ignores: ${work}` : await worktrees.remove(worktree, tip),

@@ -5,13 +5,13 @@ import type {
   SessionEntry,
   SessionShutdownEvent,
 } from "@earendil-works/pi-coding-agent";
-import type { Parent } from "../run/parent.ts";
-import { Supervisor } from "../run/supervisor.ts";
+import type { Bootstrap } from "../bootstrap.ts";
+import type { Parent } from "../plan/parent.ts";
 import { readSettings } from "../settings.ts";
+import { Supervisor } from "../supervisor/supervisor.ts";
 import { count } from "../text.ts";
-import { askInTurn } from "./ask.ts";
-import type { Link } from "./link.ts";
-import type { Roster } from "./roster.ts";
+import type { AgentRegistry } from "./agent-registry.ts";
+import { askInTurn } from "./dialog-queue.ts";
 
 const ENDINGS: Record<SessionShutdownEvent["reason"], string> = {
   quit: "Pi quit",
@@ -26,14 +26,14 @@ export class Host {
   readonly pi: ExtensionAPI;
   /** Valid until `close` has resolved, and by then nothing is left that could use it. */
   readonly ctx: ExtensionContext;
-  readonly link: Link;
-  readonly roster: Roster;
+  readonly link: Bootstrap;
+  readonly roster: AgentRegistry;
   readonly supervisor: Supervisor;
   /** Run at shutdown, when every run has ended and `pi` still works. */
   readonly onClose: (() => void)[] = [];
   closing = false;
 
-  constructor(pi: ExtensionAPI, ctx: ExtensionContext, link: Link, roster: Roster) {
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, link: Bootstrap, roster: AgentRegistry) {
     this.pi = pi;
     this.ctx = ctx;
     this.link = link;

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { DefaultPackageManager, getAgentDir, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import { fold } from "../agents/dialects.ts";
-import { isPackageSource, locate } from "../child/launch.ts";
+import { isPackageSource, locate } from "../child/arguments.ts";
 import type { Parent } from "./parent.ts";
 
 export interface Toolset {

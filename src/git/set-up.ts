@@ -8,11 +8,11 @@ import { tether } from "../tether.ts";
 import { clip } from "../text.ts";
 import { type Checkout, git, gitList } from "./git.ts";
 import { linkPackages } from "./packages.ts";
-import { keep, stageAll } from "./snapshot.ts";
+import { commitUnchecked, stageAll } from "./snapshot.ts";
 import { addSubmodules } from "./submodules.ts";
 import { changes, gitDirOf, LIST_IGNORED, listIgnored, type Worktree, writeRecord } from "./worktree.ts";
 
-export interface Furnishing {
+export interface SetUpOptions {
   /** Start from exactly this commit, not from what the user sees. */
   commit?: string;
   setup?: string[];
@@ -20,10 +20,10 @@ export interface Furnishing {
 }
 
 /** Safe to repeat on a worktree in which it was cut short. */
-export async function furnish(
+export async function setUpWorktree(
   checkout: Checkout,
   worktree: Worktree,
-  { commit, setup, signal }: Furnishing,
+  { commit, setup, signal }: SetUpOptions,
 ): Promise<Worktree> {
   const { path, cwd, branch } = worktree;
   if (!existsSync(join(await gitDirOf(path), "index"))) {
@@ -42,7 +42,7 @@ export async function furnish(
     throw new Error(`worktreeSetup changed files that git does not ignore:\n${clip(changed, 1000)}`);
   if (changed) {
     // Not the child's work, so it goes below the base.
-    base = await keep(path, await stageAll(path), [base], "Changes by worktreeSetup");
+    base = await commitUnchecked(path, await stageAll(path), [base], "Changes by worktreeSetup");
     await git(path, ["update-ref", `refs/heads/${branch}`, base]);
   }
   const ready = { ...worktree, base, ignored: await listIgnored(path), cwd: await realpath(cwd) };

@@ -1,14 +1,15 @@
 import { once } from "node:events";
 import { Child } from "../child/child.ts";
-import type { Kept, Worktree } from "../git/worktree.ts";
+import type { Worktree, WorktreeResult } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
+import { handleOf } from "../plan/call.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { Locks } from "../store/locks.ts";
+import type { Scratch } from "../store/scratch.ts";
+import type { Conversation } from "../store/session-file.ts";
+import { openConversation, unnamedSession } from "../store/session-file.ts";
 import { oneLine } from "../text.ts";
-import { handleOf } from "./call.ts";
-import { type Conversation, openConversation, unnamedSession } from "./conversation.ts";
-import type { Locks } from "./locks.ts";
-import type { Plan } from "./plan.ts";
 import type { Pool, Slot } from "./pool.ts";
-import type { Scratch } from "./scratch.ts";
 
 /** What all the runs of one parent session share. */
 export interface Resources {
@@ -24,7 +25,7 @@ export interface Ready {
   worktree?: Worktree;
 }
 
-interface Parting {
+interface ReleaseOptions {
   prompted?: boolean;
   /** The child may be in the middle of its work. */
   busy?: boolean;
@@ -32,7 +33,7 @@ interface Parting {
 }
 
 /** Everything that a run needs before its prompt: lock, slot, worktree, session file, child. Released in reverse. */
-export class Berth {
+export class RunLease {
   /** Rejects with the reason why the run cannot start. */
   readonly ready: Promise<Ready>;
   /** Resolves when the wait for the lock and the pool is over. */
@@ -40,7 +41,7 @@ export class Berth {
   readonly #ending = new AbortController();
   readonly #slot: Slot;
   readonly #undo: ((prompted: boolean) => unknown)[] = [];
-  #kept: Kept | undefined;
+  #kept: WorktreeResult | undefined;
 
   constructor(plan: Plan, resources: Resources) {
     // Queued at once, so that runs start in the order of their calls however long their locks take.
@@ -52,7 +53,7 @@ export class Berth {
   }
 
   /** Never rejects. Resolves with the worktree, if work was left in one. */
-  async release({ prompted = false, busy = false, after }: Parting = {}): Promise<Kept | undefined> {
+  async release({ prompted = false, busy = false, after }: ReleaseOptions = {}): Promise<WorktreeResult | undefined> {
     this.#ending.abort();
     await after;
     const ready = await this.ready.catch(() => undefined);

@@ -1,11 +1,12 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { Mailbox, type Parcel } from "../jobs/mailbox.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import type { Host } from "./host.ts";
-import { onActivity } from "./invocation.ts";
+import { onActivity } from "../tools/invocation.ts";
+import { CONTROL } from "../tools/schemas.ts";
 import { RESULT } from "./journal.ts";
+import type { ResultGroup } from "./mailbox.ts";
+import { Mailbox } from "./mailbox.ts";
 import { reportRuns } from "./report.ts";
-import { CONTROL } from "./schemas.ts";
+import type { Host } from "./session.ts";
 
 /**
  * Brings background results to the main model. They wait in our mailbox, not in Pi's steering queue, which Escape
@@ -21,8 +22,8 @@ export class Delivery {
     host.onClose.push(() => this.#flush(false));
   }
 
-  expect(parcel: Parcel): void {
-    this.mailbox.expect(parcel);
+  expect(group: ResultGroup): void {
+    this.mailbox.expect(group);
     if (!this.#listening) this.#listen();
   }
 
@@ -91,8 +92,8 @@ export class Delivery {
   }
 
   #flush(wake: boolean): boolean {
-    const parcels = this.mailbox.take();
-    for (const runs of parcels) this.send(runs, wake && runs === parcels.at(-1));
-    return parcels.length > 0;
+    const groups = this.mailbox.take();
+    for (const runs of groups) this.send(runs, wake && runs === groups.at(-1));
+    return groups.length > 0;
   }
 }

@@ -1,10 +1,11 @@
 // What the main model reads about finished runs.
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_LINES } from "@earendil-works/pi-coding-agent";
-import type { Kept } from "../git/worktree.ts";
-import { handleOf } from "../run/call.ts";
-import type { Scratch } from "../run/scratch.ts";
+import { messageOf } from "../errors.ts";
+import type { WorktreeResult } from "../git/worktree.ts";
+import { handleOf } from "../plan/call.ts";
 import { type Snapshot, verdictOf } from "../run/snapshot.ts";
-import { fairShare, messageOf, oneLine } from "../text.ts";
+import type { Scratch } from "../store/scratch.ts";
+import { fairShare, oneLine } from "../text.ts";
 
 const CUT = " […cut]";
 /** Left free for the line that names the file, and for a heading around the report. */
@@ -43,7 +44,7 @@ export function factsOf({ outcome, lastCommand, files, unread, worktree, notes }
   ].filter((line) => typeof line === "string");
 }
 
-export function whereIs({ path, branch, summary, apply, applyNew }: Kept): string[] {
+export function whereIs({ path, branch, summary, apply, applyNew }: WorktreeResult): string[] {
   return [
     `Worktree: ${path} (branch ${branch})`,
     summary,

@@ -3,16 +3,18 @@ import { resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
+import { childArguments, locate, thisPi } from "../child/arguments.ts";
 import type { Launch } from "../child/child.ts";
-import { childArguments, locate, thisPi } from "../child/launch.ts";
+import { messageOf } from "../errors.ts";
 import { descend } from "../guards.ts";
-import type { Brief } from "../guest/protocol.ts";
-import { clip, messageOf } from "../text.ts";
+import type { GuestConfig } from "../guest/protocol.ts";
+import type { SessionFile } from "../store/session-file.ts";
+import { namedSession } from "../store/session-file.ts";
+import { clip } from "../text.ts";
 import { type Call, handleOf } from "./call.ts";
-import { namedSession, type Stored } from "./conversation.ts";
+import { extensionsFor, toolsFor } from "./capabilities.ts";
 import { chooseModel } from "./models.ts";
 import type { Parent } from "./parent.ts";
-import { extensionsFor, toolsFor } from "./powers.ts";
 
 /** A call with every default applied. */
 export interface Plan {
@@ -21,11 +23,11 @@ export interface Plan {
   parent: Parent;
   /** Without the session file, which may not exist yet. */
   launch: Launch;
-  brief: Brief;
+  brief: GuestConfig;
   model: string;
   thinking: string;
   /** The conversation to create or continue. Absent for a new unnamed one. */
-  session?: Stored;
+  session?: SessionFile;
   /** Whether a new unnamed conversation outlasts the parent session. */
   keep: boolean;
   /** Whether the run gets a worktree of its own. */
@@ -47,7 +49,7 @@ export interface Refusal {
 export interface PlanOptions {
   keep?: boolean;
   /** Continue this conversation. */
-  session?: Stored;
+  session?: SessionFile;
   /** Use this definition instead of the catalog's. */
   agent?: Agent;
   /** `cwd` is in a worktree of the parent's folder, which the caller looks after. */
