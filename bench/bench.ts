@@ -1,9 +1,11 @@
 // `npm run bench [-- section ...]` prints the tables of docs/performance.md, where the method is described.
 import { cpus } from "node:os";
-import { agents, background, worktrees } from "./features.ts";
+import { agents } from "./agents.ts";
+import { background } from "./background.ts";
 import { interfaces } from "./interfaces.ts";
 import { peers } from "./peers.ts";
 import { ui } from "./ui.ts";
+import { worktrees } from "./worktrees.ts";
 
 const SECTIONS = { peers, background, worktrees, agents, interfaces, ui };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);

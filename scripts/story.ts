@@ -50,7 +50,7 @@ export function scriptStory(model, pace) {
     "tools",
     "What are they called?",
     1,
-    call("grep", { pattern: '^ +"subagent\\w*",', path: "src/tools/schemas.ts" }),
+    call("grep", { pattern: "_TOOL = ", path: "src/names.ts" }),
     ({ last, users }) => {
       return `They are ${last.match(/subagent\w*/g).join(", ")}.\n\nEarlier you asked me: ${users[0]}`;
     },

@@ -1,61 +1,62 @@
-import {
-  type ExtensionAPI,
-  type ExtensionContext,
-  hasTrustRequiringProjectResources,
-  parseArgs,
-} from "@earendil-works/pi-coding-agent";
-import type { Guards } from "./guards.ts";
-import { readGuards } from "./guards.ts";
-import { WARM_EVENT } from "./guest/protocol.ts";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+import type { Startup } from "./plan/parent.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";
-import type { Host } from "./session/session.ts";
+import type { SubagentSession } from "./session/session.ts";
+import type { Widget } from "./ui/widget.ts";
 
-const FIND_EVENT = "pi-subagent:link";
+const FIND_EVENT = "pi-subagent:bootstrap";
 
-/** What is known from Pi's start, and the way to the parts that load on first need. One for each Pi session. */
-export class Bootstrap {
+/** What is known from Pi's start, and the way to the parts that load on first need. Each Pi session has one. */
+export class Bootstrap implements Startup {
   readonly flags = parseArgs(process.argv.slice(2));
-  readonly guards: Guards;
-  readonly warnings: string[];
-  /** Whether Pi had project files to decide on. Asked at the start: files that appear later were never approved. */
   trustWasAsked = false;
+  /** The widget exists once the session does, in the TUI. */
+  widget: Widget | undefined;
   readonly #pi: ExtensionAPI;
-  #roster: Promise<AgentRegistry> | undefined;
-  #host: Promise<Host> | undefined;
+  #registry: Promise<AgentRegistry> | undefined;
+  #session: Promise<SubagentSession> | undefined;
 
   constructor(pi: ExtensionAPI) {
     this.#pi = pi;
-    ({ guards: this.guards, warnings: this.warnings } = readGuards(this.flags.unknownFlags));
-    let current: ExtensionContext | undefined;
     pi.events.on(FIND_EVENT, (found) => (found as Bootstrap[]).push(this));
-    pi.events.on(WARM_EVENT, async () => {
-      if (current && pi.getActiveTools().includes("subagent")) (await this.roster()).read(current);
-    });
-    pi.on("session_start", (_event, ctx) => {
-      current = ctx;
-      this.trustWasAsked = hasTrustRequiringProjectResources(ctx.cwd);
-    });
-    pi.on("session_shutdown", async ({ reason }) => (await this.#host)?.close(reason));
+    pi.on("session_start", (_event, ctx) => this.#noteTrust(ctx));
+    pi.on("session_shutdown", async ({ reason }) => (await this.#session)?.close(reason));
   }
 
-  /** Pi's loader gives each extension its own copy of this module, so they find each other over its event bus. */
-  static of(pi: ExtensionAPI, ctx: ExtensionContext): Bootstrap {
+  /** Pi's loader gives each extension its own copy of this module, so the copies find each other over its event bus. */
+  static find(pi: ExtensionAPI, ctx: ExtensionContext): Bootstrap {
     const found: Bootstrap[] = [];
     pi.events.emit(FIND_EVENT, found);
-    return found[0] ?? Object.assign(new Bootstrap(pi), { trustWasAsked: hasTrustRequiringProjectResources(ctx.cwd) });
+    if (found[0]) return found[0];
+    const created = new Bootstrap(pi);
+    created.#noteTrust(ctx);
+    return created;
   }
 
-  roster(): Promise<AgentRegistry> {
-    this.#roster ??= import("./session/agent-registry.ts").then(
+  registry(): Promise<AgentRegistry> {
+    this.#registry ??= import("./session/agent-registry.ts").then(
       ({ AgentRegistry }) => new AgentRegistry(this.#pi, this),
     );
-    return this.#roster;
+    return this.#registry;
   }
 
-  host(ctx: ExtensionContext): Promise<Host> {
-    this.#host ??= this.roster().then(
-      async (roster) => new (await import("./session/session.ts")).Host(this.#pi, ctx, this, roster),
-    );
-    return this.#host;
+  session(ctx: ExtensionContext): Promise<SubagentSession> {
+    this.#session ??= this.#createSession(ctx);
+    return this.#session;
+  }
+
+  async #createSession(ctx: ExtensionContext): Promise<SubagentSession> {
+    const registry = await this.registry();
+    const session = new (await import("./session/session.ts")).SubagentSession(this.#pi, ctx, this, registry);
+    if (ctx.mode === "tui") {
+      this.widget = new (await import("./ui/widget.ts")).Widget(this.#pi, ctx.ui, session.supervisor);
+      session.onStart.push((runs) => this.widget?.add(runs));
+    }
+    return session;
+  }
+
+  #noteTrust(ctx: ExtensionContext): void {
+    this.trustWasAsked = hasTrustRequiringProjectResources(ctx.cwd);
   }
 }

@@ -1,9 +1,15 @@
-// Wiring only. Every Pi, parent or child, evaluates this file and its imports at each start, so they stay few.
+// Pi's entry, which only wires things up. Every Pi, parent or child, evaluates this file and its imports at each start, so they stay few.
+
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { ExtensionAPI, ExtensionContext, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { Bootstrap } from "./bootstrap.ts";
-import { CONTROL, FLOW, JOURNAL, SUBAGENT } from "./tools/schemas.ts";
+import { readGuards } from "./guards.ts";
+import { WARM_EVENT } from "./guest/protocol.ts";
+import { ignoreError } from "./log.ts";
+import { JOURNAL_ENTRY } from "./names.ts";
+import type { Handlers } from "./tools/handlers.ts";
+import { CONTROL, FLOW, SUBAGENT } from "./tools/schemas.ts";
 
 export default function extension(pi: ExtensionAPI): void {
   pi.registerFlag("subagent-max-depth", { type: "string", description: "How deep subagents may nest (default 3)" });
@@ -13,13 +19,15 @@ export default function extension(pi: ExtensionAPI): void {
   });
   pi.registerFlag("no-subagent-prevent-cycles", { type: "boolean", description: "Let an agent call itself" });
 
-  const link = new Bootstrap(pi);
-  const { depth, maxDepth } = link.guards;
+  const bootstrap = new Bootstrap(pi);
+  const { depth, maxDepth } = readGuards(bootstrap.flags.unknownFlags).guards;
   if (depth >= maxDepth) return;
 
-  let loaded: Promise<import("./tools/subagent.ts").Desk> | undefined;
-  const desk = (ctx: ExtensionContext) => {
-    loaded ??= link.host(ctx).then(async (host) => new (await import("./tools/subagent.ts")).Desk(host));
+  let loaded: Promise<Handlers> | undefined;
+  const handlers = (ctx: ExtensionContext) => {
+    loaded ??= bootstrap
+      .session(ctx)
+      .then(async (session) => (await import("./tools/handlers.ts")).createHandlers(session));
     return loaded;
   };
 
@@ -34,59 +42,66 @@ export default function extension(pi: ExtensionAPI): void {
     renderCall: (...args) => draw().renderCall(...args),
     renderResult: (...args) => draw().renderResult(...args),
   };
-  pi.registerEntryRenderer(JOURNAL, (...args) => draw().renderEntry(...args));
+  pi.registerEntryRenderer(JOURNAL_ENTRY, (...args) => draw().renderEntry(...args));
 
   pi.registerTool({
     ...SUBAGENT,
     ...renderers,
-    execute: async (_id, input, signal, onUpdate, ctx) => (await desk(ctx)).delegate(input, { signal, onUpdate, ctx }),
+    execute: async (_id, input, signal, onUpdate, ctx) =>
+      (await handlers(ctx)).subagent(input, { signal, onUpdate, ctx }),
   });
   pi.registerTool({
     ...CONTROL,
     ...renderers,
-    execute: async (_id, input, signal, onUpdate, ctx) => (await desk(ctx)).control(input, { signal, onUpdate, ctx }),
+    execute: async (_id, input, signal, onUpdate, ctx) =>
+      (await handlers(ctx)).control(input, { signal, onUpdate, ctx }),
   });
   if (depth === 0) {
     pi.registerTool({
       ...FLOW,
       ...renderers,
-      execute: async (_id, input, signal, onUpdate, ctx) => (await desk(ctx)).flow(input, { signal, onUpdate, ctx }),
+      execute: async (_id, input, signal, onUpdate, ctx) =>
+        (await handlers(ctx)).flow(input, { signal, onUpdate, ctx }),
     });
   }
   pi.registerCommand("subagents", {
     description: "Watch, steer and stop subagents; list the agents",
-    handler: async (_args, ctx) => (await desk(ctx)).browse(ctx),
+    handler: async (_args, ctx) => {
+      const [session] = await Promise.all([bootstrap.session(ctx), handlers(ctx)]);
+      await (await import("./commands/subagents.ts")).showSubagents(session, bootstrap.widget, ctx);
+    },
   });
 
   pi.on("session_start", async ({ reason }, ctx) => {
     const hasRuns = ctx.sessionManager
       .getEntries()
-      .some((entry) => entry.type === "custom" && entry.customType === JOURNAL);
+      .some((entry) => entry.type === "custom" && entry.customType === JOURNAL_ENTRY);
     const absent = [!inRepository(ctx.cwd) && FLOW.name, !hasRuns && CONTROL.name];
     const active = pi.getActiveTools();
     if (active.some((name) => absent.includes(name)))
       pi.setActiveTools(active.filter((name) => !absent.includes(name)));
     // After a reload there may be temporary files to clear at the end.
-    if (hasRuns || reason === "reload") await desk(ctx);
+    if (hasRuns || reason === "reload") await handlers(ctx);
   });
 
+  pi.events.on(WARM_EVENT, async (ctx) => (await bootstrap.registry()).read(ctx as ExtensionContext));
   pi.on("before_agent_start", async ({ systemPromptOptions }, ctx) => {
     if (!pi.getActiveTools().includes(SUBAGENT.name)) return;
-    systemPromptOptions.sections.subagents = (await link.roster()).section(ctx);
+    systemPromptOptions.sections.subagents = (await bootstrap.registry()).section(ctx);
   });
 
   // The rest loads while the model thinks about its first prompt. A child seldom delegates, and waits until it does.
   const stopPreloading = pi.on("before_provider_request", (_event, ctx) => {
     stopPreloading();
     if (depth > 0 || !pi.getActiveTools().includes(SUBAGENT.name)) return;
-    const timer = setTimeout(() => desk(ctx).catch(() => {}), 30);
+    const timer = setTimeout(() => handlers(ctx).catch(ignoreError("loading the tools early")), 30);
     pi.on("session_shutdown", () => clearTimeout(timer));
   });
 
   pi.on("message_update", async ({ assistantMessageEvent: event }, ctx) => {
     const block = "contentIndex" in event && event.partial.content[event.contentIndex];
     if (block && block.type === "toolCall" && block.name === SUBAGENT.name)
-      await (await desk(ctx)).anticipate(block, ctx);
+      await (await handlers(ctx)).streamingCalls.update(block);
   });
 }
 

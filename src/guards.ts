@@ -1,3 +1,6 @@
+import { logError } from "./log.ts";
+import type { ToolFilter } from "./tool-filter.ts";
+
 /** Where this Pi stands in the tree of delegations, and how far the tree may grow. */
 export interface Guards {
   depth: number;
@@ -5,6 +8,8 @@ export interface Guards {
   preventCycles: boolean;
   /** The agents from the main one's child down to this process. */
   stack: string[];
+  /** In a child, the tools that it was given. */
+  tools?: ToolFilter;
 }
 
 /** `flags` are the extension flags of Pi's command line. They beat the environment. */
@@ -30,29 +35,33 @@ export function readGuards(
     depth: Math.max(0, Number(env.PI_SUBAGENT_DEPTH) || 0),
     maxDepth: Number(maxDepth ?? 3),
     preventCycles: !flags.has("no-subagent-prevent-cycles") && !/^(false|no|off|0)$/i.test(prevent ?? ""),
-    stack: parseStack(env.PI_SUBAGENT_STACK),
+    stack: parseVariable<string[]>(env.PI_SUBAGENT_STACK) ?? [],
+    tools: parseVariable<ToolFilter>(env.PI_SUBAGENT_TOOLS),
   };
   return { guards, warnings };
 }
 
-/** The environment from which a child of `agent` reads its own guards. Throws when a guard forbids that child. */
-export function descend({ depth, maxDepth, preventCycles, stack }: Guards, agent: string): Record<string, string> {
+/** Throws when a guard forbids a child that runs `agent`. */
+export function checkGuards({ depth, maxDepth, preventCycles, stack }: Guards, agent: string): void {
   if (depth >= maxDepth) throw new Error(`Delegation is limited to a depth of ${maxDepth}; do this work yourself.`);
   if (preventCycles && stack.includes(agent)) {
     throw new Error(`"${agent}" is already on the delegation stack (${stack.join(" > ")}); choose another agent.`);
   }
+}
+
+/** The part of a child's guards that is the same for every agent, as environment variables. */
+export function childGuardVariables({ depth, maxDepth, preventCycles }: Guards): Record<string, string> {
   return {
     PI_SUBAGENT_DEPTH: String(depth + 1),
     PI_SUBAGENT_MAX_DEPTH: String(maxDepth),
     PI_SUBAGENT_PREVENT_CYCLES: String(preventCycles),
-    PI_SUBAGENT_STACK: JSON.stringify([...stack, agent]),
   };
 }
 
-function parseStack(json = "[]"): string[] {
+function parseVariable<T>(json: string | undefined): T | undefined {
   try {
-    return JSON.parse(json).map(String);
-  } catch {
-    return [];
+    return json ? JSON.parse(json) : undefined;
+  } catch (error) {
+    return logError("reading the guards from the environment", error);
   }
 }

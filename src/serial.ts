@@ -3,7 +3,8 @@ export function oneAtATime(): <T>(task: () => T | Promise<T>) => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
   return (task) => {
     const result = last.then(task);
-    last = result.catch(() => {});
+    // The caller hears of a failure through `result`.
+    last = Promise.allSettled([result]);
     return result;
   };
 }

@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { ignoreError } from "./log.ts";
 
 const NAME = "pi-subagent-tether";
 
@@ -12,7 +13,7 @@ kill -KILL "-$1"; pkill -KILL -s "$1"`;
 /**
  * Ties the process group that `pid` leads to the life of this process. No handler runs on SIGKILL, but the
  * kernel still closes our pipes, so a waiting shell does the killing. On Windows, Node's job object does this.
- * Returns the function that unties it, and can kill what is left of the group.
+ * The returned function ends the tie, and with `kill` also what is left of the group.
  */
 export function tether(pid: number | undefined, graceSeconds = 0): (kill?: boolean) => void {
   if (!pid || process.platform === "win32") return () => {};
@@ -21,8 +22,8 @@ export function tether(pid: number | undefined, graceSeconds = 0): (kill?: boole
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
-  shell.on("error", () => {}).unref();
-  shell.stdin?.on("error", () => {});
+  shell.on("error", ignoreError("starting a tether")).unref();
+  shell.stdin?.on("error", ignoreError("releasing a tether"));
   return (kill) => shell.stdin?.end(kill ? "" : "\n");
 }
 
@@ -35,8 +36,8 @@ export function tetherCommands(): () => void {
     const command = (message as { process: ChildProcess }).process;
     command.once("spawn", () => {
       if (command.spawnargs.includes(NAME) || !leadsGroup(command.pid)) return;
-      const untie = tether(command.pid);
-      command.once("exit", (_code, signal) => untie(signal !== null));
+      const release = tether(command.pid);
+      command.once("exit", (_code, signal) => release(signal !== null));
     });
   };
   subscribe("child_process", onCreate);

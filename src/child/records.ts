@@ -1,4 +1,6 @@
-/** Bytes kept of one JSON string. */
+import { logError } from "../log.ts";
+
+/** A JSON string is cut after this many bytes. */
 export const MAX_STRING = 5 * 1024 * 1024;
 export const CUT_MARKER = "\n[Cut here: over the limit of 5 MB]";
 
@@ -58,7 +60,8 @@ export class RecordReader {
     let record: { type?: unknown };
     try {
       record = JSON.parse(line);
-    } catch {
+    } catch (error) {
+      logError("parsing a line of a child's stdout", error);
       return;
     }
     if (typeof record.type === "string") this.#onRecord(record as { type: string });
@@ -79,7 +82,7 @@ class StringCutter {
   }
 
   cut(bytes: Buffer): Buffer {
-    const kept: Buffer[] = [];
+    const pieces: Buffer[] = [];
     let from = 0;
     for (let at = 0; at < bytes.length; at++) {
       const byte = bytes[at] as number;
@@ -98,10 +101,10 @@ class StringCutter {
         const startsCharacter = (byte & 0xc0) !== 0x80;
         if (this.#dropping || this.#length <= this.#max || !startsCharacter) continue;
         this.#dropping = true;
-        kept.push(bytes.subarray(from, at), Buffer.from(JSON.stringify(CUT_MARKER).slice(1, -1)));
+        pieces.push(bytes.subarray(from, at), Buffer.from(JSON.stringify(CUT_MARKER).slice(1, -1)));
       }
     }
-    if (!this.#dropping) kept.push(bytes.subarray(from));
-    return Buffer.concat(kept);
+    if (!this.#dropping) pieces.push(bytes.subarray(from));
+    return Buffer.concat(pieces);
   }
 }

@@ -10,7 +10,6 @@ import type { Worktrees } from "../git/worktrees.ts";
 import type { Call } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
 import type { PlanOptions } from "../plan/plan.ts";
-import { planCall } from "../plan/plan.ts";
 import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
@@ -18,14 +17,16 @@ import { clip } from "../text.ts";
 import { type Command, checkUnits, isMerged, type Unit, type UnitSpec } from "./units.ts";
 
 /** What one tool call lends the flow. A blocked flow goes on under the next call's. */
-export interface Session {
+export interface FlowContext {
   parent: Parent;
   signal: AbortSignal;
   /** Runs one validation command. Resolves with evidence when it fails. */
   validate(command: Command, cwd: string, seconds: number): Promise<string | undefined>;
+  start(call: Call, options: PlanOptions): Promise<Run>;
+  prepare(call: Call, until: AbortSignal, options: PlanOptions): Promise<void>;
 }
 
-interface Setting {
+interface FlowSetup {
   supervisor: Supervisor;
   worktrees: Worktrees;
   root: string;
@@ -44,13 +45,13 @@ export class Flow {
   readonly branch: string;
   /** Called when a unit changes its stage. */
   onChange = () => {};
-  readonly #setting: Setting;
+  readonly #setup: FlowSetup;
   readonly #work = new Map<Unit, Promise<Snapshot>>();
 
-  private constructor(specs: UnitSpec[], setting: Setting) {
+  private constructor(specs: UnitSpec[], setup: FlowSetup) {
     this.units = specs.map((spec) => ({ spec, stage: "preparing", written: [] }));
-    this.branch = setting.branch;
-    this.#setting = setting;
+    this.branch = setup.branch;
+    this.#setup = setup;
   }
 
   /** Throws the reason when a flow cannot start here. Changes nothing. */
@@ -80,9 +81,9 @@ export class Flow {
     return this.units.find(({ stage }) => stage === "blocked");
   }
 
-  async start(session: Session): Promise<void> {
-    const { worktrees, root, branch } = this.#setting;
-    const { parent, signal } = session;
+  async start(context: FlowContext): Promise<void> {
+    const { worktrees, root, branch } = this.#setup;
+    const { parent, signal } = context;
     const options = {
       key: randomUUID(),
       commit: await tipOf(root, branch),
@@ -93,53 +94,53 @@ export class Flow {
       const work = worktrees.open(parent.cwd, { name: unit.spec.id, ...options }).then((worktree) => {
         if (!worktree) throw new Error("The checkout has no commit any more.");
         unit.worktree = worktree;
-        return this.#implement(unit, session, unit.spec.prompt, unit.spec.model);
+        return this.#implement(unit, context, unit.spec.prompt, unit.spec.model);
       });
       work.catch(() => {});
       this.#work.set(unit, work);
     }
-    await this.#mergeInOrder(session);
+    await this.#mergeInOrder(context);
   }
 
-  async repair(session: Session, guidance: string, model?: string): Promise<void> {
+  async repair(context: FlowContext, guidance: string, model?: string): Promise<void> {
     const unit = this.blocked as Unit;
     const task = unit.implementer?.snapshot.session ? "" : `${unit.spec.prompt}\n\n`;
     const prompt = `${task}Your work was not merged.\n\n${unit.evidence}\n\n${guidance}\n\nCommit the repair.`;
     Object.assign(unit, { repaired: true, evidence: undefined });
-    this.#work.set(unit, this.#implement(unit, session, prompt, model ?? unit.spec.model));
-    await this.#mergeInOrder(session);
+    this.#work.set(unit, this.#implement(unit, context, prompt, model ?? unit.spec.model));
+    await this.#mergeInOrder(context);
   }
 
   /** Gives up on what is not merged. Work stays where it is; worktrees without any are removed. */
   async end(): Promise<void> {
     for (const unit of this.units) {
       if (isMerged(unit)) continue;
-      unit.kept = unit.worktree && (await this.#setting.worktrees.close(unit.worktree));
+      unit.kept = unit.worktree && (await this.#setup.worktrees.close(unit.worktree));
       this.#stage(unit, unit.stage === "blocked" || unit.stage === "failed" ? "failed" : "stopped");
     }
   }
 
-  async #mergeInOrder(session: Session): Promise<void> {
+  async #mergeInOrder(context: FlowContext): Promise<void> {
     for (const unit of this.units) {
       if (isMerged(unit)) continue;
       try {
-        unit.evidence = await this.#merge(unit, session);
-        session.signal.throwIfAborted();
+        unit.evidence = await this.#merge(unit, context);
+        context.signal.throwIfAborted();
         if (unit.evidence) this.#stage(unit, unit.repaired ? "failed" : "blocked");
       } catch (error) {
-        unit.evidence = session.signal.aborted ? undefined : messageOf(error);
+        unit.evidence = context.signal.aborted ? undefined : messageOf(error);
         if (unit.evidence) this.#stage(unit, "failed");
         break;
       }
       if (unit.evidence) break;
     }
     await Promise.allSettled(this.#work.values());
-    if (!this.blocked || session.signal.aborted) await this.end();
+    if (!this.blocked || context.signal.aborted) await this.end();
   }
 
   /** Resolves with evidence when the unit is blocked, and throws when the flow cannot go on. */
-  async #merge(unit: Unit, session: Session): Promise<string | undefined> {
-    const { worktrees, root, branch } = this.#setting;
+  async #merge(unit: Unit, context: FlowContext): Promise<string | undefined> {
+    const { worktrees, root, branch } = this.#setup;
     const built = await (this.#work.get(unit) as Promise<Snapshot>);
     const worktree = unit.worktree as Worktree;
     if (built.outcome !== "completed")
@@ -151,14 +152,14 @@ export class Flow {
     const ignoredFiles = await newIgnoredFiles(worktree);
 
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      session.signal.throwIfAborted();
+      context.signal.throwIfAborted();
       this.#stage(unit, "rebasing");
       const base = await tipOf(root, branch);
       const tip = await rebase(worktree, base);
       worktree.base = base;
-      const evidence = await this.#check(unit, worktree, tip, session);
+      const evidence = await this.#check(unit, worktree, tip, context);
       if (evidence) return evidence;
-      session.signal.throwIfAborted();
+      context.signal.throwIfAborted();
       this.#stage(unit, "merging");
       if (!(await fastForward(root, branch, base, tip))) continue;
       // Ignored files are mostly build output. Not those that the implementer wrote, nor all that it has to show.
@@ -176,8 +177,8 @@ export class Flow {
     throw new Error(`${branch} moved during each of ${MAX_ATTEMPTS} validations.`);
   }
 
-  async #check(unit: Unit, worktree: Worktree, tip: string, session: Session): Promise<string | undefined> {
-    const { supervisor, implementer, reviewer } = this.#setting;
+  async #check(unit: Unit, worktree: Worktree, tip: string, context: FlowContext): Promise<string | undefined> {
+    const { supervisor, implementer, reviewer } = this.#setup;
     const { path, cwd, base } = worktree;
     const { id, name = id, validation, review } = unit.spec;
     const tampering = async (who: string) => {
@@ -187,15 +188,11 @@ export class Flow {
     const reviewing = review && reviewer && tip !== base && { agent: reviewer.name, name, cwd, prompt: "Review" };
     const over = new AbortController();
     try {
-      if (reviewing)
-        supervisor.prepare(
-          await planCall(reviewing, session.parent, { agent: reviewer, inWorktree: true }),
-          over.signal,
-        );
+      if (reviewing) await context.prepare(reviewing, over.signal, { agent: reviewer, inWorktree: true });
       this.#stage(unit, "validating");
-      const seconds = implementer.timeout ?? session.parent.settings.timeout ?? DEFAULT_VALIDATION_SECONDS;
+      const seconds = implementer.timeout ?? context.parent.settings.timeout ?? DEFAULT_VALIDATION_SECONDS;
       for (const command of validation) {
-        const failure = await session.validate(command, cwd, seconds);
+        const failure = await context.validate(command, cwd, seconds);
         if (failure) return failure;
       }
       const changed = await tampering("Validation");
@@ -204,7 +201,7 @@ export class Flow {
       const patchPath = supervisor.scratch.path(".patch");
       await git(path, ["diff-tree", "-p", "-M", `--output=${patchPath}`, base, tip]);
       const prompt = `Review the change ${JSON.stringify({ base, tip, patchPath })} by this criterion:\n\n${review}\n\n${VERDICT}`;
-      const verdict = await this.#run(unit, "reviewer", { ...reviewing, prompt }, session, { agent: reviewer });
+      const verdict = await this.#run(unit, "reviewer", { ...reviewing, prompt }, context, { agent: reviewer });
       if (verdict.outcome !== "completed") return `The reviewer did not complete: ${verdict.cause}`;
       if (verdict.output.trim() !== "PASS") return `The review did not pass:\n${clip(verdict.output, 8000)}`;
       return await tampering("The reviewer");
@@ -213,11 +210,11 @@ export class Flow {
     }
   }
 
-  async #implement(unit: Unit, session: Session, prompt: string, model?: string): Promise<Snapshot> {
-    const { implementer: agent } = this.#setting;
+  async #implement(unit: Unit, context: FlowContext, prompt: string, model?: string): Promise<Snapshot> {
+    const { implementer: agent } = this.#setup;
     const { id, name = id } = unit.spec;
     const call = { agent: agent.name, name, model, cwd: unit.worktree?.cwd, prompt };
-    const built = await this.#run(unit, "implementer", call, session, {
+    const built = await this.#run(unit, "implementer", call, context, {
       agent,
       session: unit.implementer?.snapshot.session,
     });
@@ -230,12 +227,11 @@ export class Flow {
     unit: Unit,
     role: "implementer" | "reviewer",
     call: Call,
-    { parent, signal }: Session,
+    { start, signal }: FlowContext,
     options: PlanOptions,
   ) {
-    const plan = await planCall(call, parent, { ...options, inWorktree: true });
     signal.throwIfAborted();
-    const run: Run = this.#setting.supervisor.start(plan, { signal });
+    const run = await start(call, { ...options, inWorktree: true });
     unit[role] = run;
     this.#stage(unit, role === "reviewer" ? "reviewing" : "implementing");
     const result = await run.done;

@@ -1,14 +1,15 @@
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type GuestConfig, type GuestEvent, WARN_AT } from "./protocol.ts";
+import type { ExtensionAPI, SessionManager } from "@earendil-works/pi-coding-agent";
+import type { Emit, GuestCommand } from "./protocol.ts";
+import { type GuestConfig, WARN_AT } from "./protocol.ts";
 
-/** Ends the run before a request that is over a limit. Returns the function that reports the time as nearly up. */
+/** Ends the run before a request that is over a limit. Returns the handler of the parent's commands. */
 export function enforceLimits(
   pi: ExtensionAPI,
-  start: ExtensionContext,
+  sessionManager: SessionManager,
   { maxTurns = Number.POSITIVE_INFINITY, maxCost = Number.POSITIVE_INFINITY }: GuestConfig,
-  report: (report: GuestEvent) => void,
-): () => void {
-  const cost = costMeter(start);
+  emit: Emit,
+): (command: GuestCommand) => void {
+  const cost = costMeter(sessionManager);
   const warned = new Set<string>();
   let turns = 0;
   let timeLow = false;
@@ -19,7 +20,7 @@ export function enforceLimits(
     answered = false;
     const outcome = reached();
     if (!outcome) return;
-    report({ type: "limit", outcome });
+    emit({ type: "limit", outcome });
     ctx.abort();
   });
 
@@ -34,7 +35,7 @@ export function enforceLimits(
     return { entries: [...entries, { type: "custom_message", customType: "subagent-limit", content, display: true }] };
   });
 
-  // These requests are no turns, but they cost too. After the answer, the next run compacts if it needs to.
+  // Compaction and cache warming are no turns, but they cost too. After the answer, the next run compacts if it needs to.
   pi.on("agent_end", () => {
     answered = true;
   });
@@ -48,8 +49,8 @@ export function enforceLimits(
   };
 }
 
-/** Dollars spent from now on, read from the session so that compaction and this child's own children count. */
-function costMeter({ sessionManager }: ExtensionContext): () => number {
+/** Counts the dollars spent from now on. It reads the session, so that compaction and this child's own children count. */
+function costMeter(sessionManager: SessionManager): () => number {
   let counted = sessionManager.getLeafId();
   let total = 0;
   return () => {

@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Agent } from "@earendil-works/pi-agent-core";
+import type { Api, Model } from "@earendil-works/pi-ai";
 import { anthropicMessagesApi, openAICompletionsApi, openAIResponsesApi } from "@earendil-works/pi-ai/compat";
-import { createLsTool, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type AgentSession, createLsTool } from "@earendil-works/pi-coding-agent";
+import { logError } from "../log.ts";
 
 /** Pi's own clients for these take their address from the model and from nowhere else. */
 const CLIENTS = new Map([
@@ -17,11 +19,10 @@ const CHUNK = { choices: [{ index: 0, delta: { content: "." }, finish_reason: "s
 const ROUNDS = 10;
 
 /**
- * Pays for a first request before there is one: loads the provider's client and runs a spare agent loop against a
+ * Pays for a first request before there is one: loads the provider's client and runs a throwaway agent loop against a
  * server in this process. It has no credentials and none of the conversation. It stops when the real work starts.
  */
-export async function warm(ctx: ExtensionContext): Promise<void> {
-  const { model } = ctx;
+export async function warm(session: AgentSession, model: Model<Api> | undefined, started: AbortSignal): Promise<void> {
   if (!model || isProxied()) return;
   const server = createServer((request, response) => {
     request.resume();
@@ -36,15 +37,16 @@ export async function warm(ctx: ExtensionContext): Promise<void> {
     const agent = new Agent({
       initialState: {
         model: { ...model, provider: "warm-up", baseUrl, headers: undefined },
-        tools: [createLsTool(ctx.cwd)],
+        tools: [createLsTool(process.cwd())],
       },
       streamFn: (standIn, context, options) =>
         client.streamSimple(standIn, context, { ...options, apiKey: "none", maxRetries: 0 }),
     });
-    ctx.getSystemPrompt();
-    for (let round = 0; round < ROUNDS && ctx.isIdle(); round++) await agent.prompt(".");
-  } catch {
+    void session.systemPrompt;
+    for (let round = 0; round < ROUNDS && !started.aborted; round++) await agent.prompt(".");
+  } catch (error) {
     // The first real request is merely slower.
+    logError("warming up", error);
   } finally {
     server.close().closeAllConnections();
   }

@@ -3,20 +3,19 @@ import { type ModelRuntime, resolveModelScopeWithDiagnostics } from "@earendil-w
 import { type Agent, THINKING_LEVELS } from "../agents/agent.ts";
 import { MODEL_FAMILIES } from "../agents/dialects.ts";
 import { nearest } from "../agents/nearest.ts";
+import type { ModelChoice } from "../guest/protocol.ts";
 import { clip } from "../text.ts";
 import type { Parent } from "./parent.ts";
 
-export interface Choice {
-  provider: string;
-  model: string;
-  thinking: ModelThinkingLevel;
+export interface ChosenModel {
+  model: ModelChoice;
   note?: string;
 }
 
 const PARENTS = /^(inherit|fast|balanced|frontier|fav)$/i;
 
-/** Resolved here, because a child would only warn of an unknown model and send the typo to the provider. */
-export async function chooseModel(asked: string | undefined, agent: Agent, parent: Parent): Promise<Choice> {
+/** The parent resolves the model, because a child would only warn of an unknown model and send the typo to the provider. */
+export async function chooseModel(asked: string | undefined, agent: Agent, parent: Parent): Promise<ChosenModel> {
   const written = splitLevel(asked?.trim() || agent.model || "inherit");
   const alias = Object.entries(parent.settings.models).find(
     ([name]) => name.toLowerCase() === written.name.toLowerCase(),
@@ -24,9 +23,10 @@ export async function chooseModel(asked: string | undefined, agent: Agent, paren
   const { name, level } = alias ? splitLevel(alias[1]) : written;
   const suffix = written.level ?? level;
   const thinking = (asked ? (suffix ?? agent.thinking) : (agent.thinking ?? suffix)) ?? parent.thinking;
-  const parents = (note?: string): Choice => {
+  const parents = (note?: string): ChosenModel => {
     if (!parent.model) throw new Error("No model is selected; choose one with /model.");
-    return { provider: parent.model.provider, model: parent.model.id, thinking, note };
+    const unlisted = parent.modelIsListed ? undefined : parent.model;
+    return { model: { provider: parent.model.provider, id: parent.model.id, thinking, unlisted }, note };
   };
   if (PARENTS.test(name)) return parents();
 
@@ -38,7 +38,7 @@ export async function chooseModel(asked: string | undefined, agent: Agent, paren
   const family = !asked && !alias && MODEL_FAMILIES.test(name);
   // Pi drops a suffix that it does not know, and so would take "id:hihg" for "id".
   const typo = match && name.includes(":") && !match.id.includes(name.slice(name.lastIndexOf(":")));
-  if (match && (!second || family) && !typo) return { provider: match.provider, model: match.id, thinking };
+  if (match && (!second || family) && !typo) return { model: { provider: match.provider, id: match.id, thinking } };
   if (family) return parents(`No "${name}" model has credentials, so the parent's model was used.`);
 
   const near = nearest(

@@ -1,22 +1,28 @@
 import type { Api, Model, ModelThinkingLevel } from "@earendil-works/pi-ai";
-import type { Args, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Args } from "@earendil-works/pi-coding-agent";
 import type { Catalog } from "../agents/catalog.ts";
 import type { Guards } from "../guards.ts";
 import type { Settings } from "../settings.ts";
+import type { ParentSession } from "../store/session-file.ts";
+
+/** What is known of a Pi from its start. */
+export interface Startup {
+  flags: Args;
+  /** Whether Pi had project files to decide on. Files that appear later were never approved. */
+  trustWasAsked: boolean;
+}
 
 /** The delegating Pi at one moment, as plain data: Pi's own objects throw once their session is replaced. */
-export interface Parent {
+export interface Parent extends ParentSession {
   /** A real path. */
   cwd: string;
-  sessionId: string;
-  /** Absent when the session is not kept. */
-  sessionFile?: string;
-  /** The current branch, up to the message that delegates. */
-  history: SessionEntry[];
+  agentDir: string;
   model?: Model<Api>;
   thinking: ModelThinkingLevel;
   /** The models that have credentials. */
   models: Model<Api>[];
+  /** Whether `model` is in the catalogue. Pi also takes an id that it has never heard of. */
+  modelIsListed: boolean;
   /** What --api-key gave. */
   apiKey?: { provider: string; key: string };
   /** Every tool, and whether it is active. */

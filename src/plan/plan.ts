@@ -1,40 +1,34 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
-import { resolve } from "node:path";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
-import { childArguments, locate, thisPi } from "../child/arguments.ts";
-import type { Launch } from "../child/child.ts";
+import type { ChildSpec, ProcessSpec } from "../child/spec.ts";
 import { messageOf } from "../errors.ts";
-import { descend } from "../guards.ts";
+import { checkGuards, childGuardVariables } from "../guards.ts";
 import type { GuestConfig } from "../guest/protocol.ts";
+import { logFile } from "../log.ts";
 import type { SessionFile } from "../store/session-file.ts";
 import { namedSession } from "../store/session-file.ts";
-import { clip } from "../text.ts";
-import { type Call, handleOf } from "./call.ts";
-import { extensionsFor, toolsFor } from "./capabilities.ts";
+import type { Call } from "./call.ts";
+import { handleOf } from "./call.ts";
+import { chooseExtensions } from "./extensions.ts";
+import { inheritFlags } from "./flags.ts";
 import { chooseModel } from "./models.ts";
 import type { Parent } from "./parent.ts";
+import { chooseTools } from "./tools.ts";
+import type { Workplace, WorkplaceOptions } from "./workplace.ts";
+import { chooseWorkplace } from "./workplace.ts";
 
 /** A call with every default applied. */
 export interface Plan {
   call: Call;
   agent: Agent;
   parent: Parent;
-  /** Without the session file, which may not exist yet. */
-  launch: Launch;
-  brief: GuestConfig;
-  model: string;
-  thinking: string;
+  workplace: Workplace;
+  /** A lease adds the session file, and moves the child into its worktree. */
+  child: ChildSpec;
   /** The conversation to create or continue. Absent for a new unnamed one. */
   session?: SessionFile;
-  /** Whether a new unnamed conversation outlasts the parent session. */
-  keep: boolean;
-  /** Whether the run gets a worktree of its own. */
-  isolated: boolean;
-  inWorktree?: boolean;
-  /** Whether the child runs in the parent's folder or a worktree of it, where starting early is safe. */
-  atHome: boolean;
+  /** Whether the conversation outlasts the parent session. */
+  keepsSession: boolean;
   inactivityTimeout?: number;
   timeout?: number;
   notes: string[];
@@ -42,75 +36,83 @@ export interface Plan {
 
 /** A call that cannot run. It still becomes a run, which fails with this cause. */
 export interface Refusal {
-  call: Call;
   cause: string;
 }
 
-export interface PlanOptions {
-  keep?: boolean;
-  /** Continue this conversation. */
+export interface PlanOptions extends WorkplaceOptions {
+  /** An unnamed conversation outlasts the parent session only when its run is in the background. */
+  background?: boolean;
+  /** The conversation to continue. */
   session?: SessionFile;
-  /** Use this definition instead of the catalog's. */
+  /** The definition to use in place of the catalog's. */
   agent?: Agent;
-  /** `cwd` is in a worktree of the parent's folder, which the caller looks after. */
-  inWorktree?: boolean;
 }
 
 export function planCall(call: Call, parent: Parent, options: PlanOptions = {}): Promise<Plan | Refusal> {
-  return makePlan(call, parent, options).catch((error) => ({ call, cause: messageOf(error) }));
+  return makePlan(call, parent, options).catch((error) => ({ cause: messageOf(error) }));
+}
+
+export function isRefusal(plan: Plan | Refusal): plan is Refusal {
+  return "cause" in plan;
+}
+
+/** Whether the child runs in the parent's own folder, or in a worktree of it. */
+export function isInParentFolder({ workplace, parent }: Pick<Plan, "workplace" | "parent">): boolean {
+  return workplace.source === parent.cwd;
 }
 
 async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promise<Plan> {
-  const { settings, flags, sessionFile } = parent;
+  const { settings, guards } = parent;
   const agent = options.agent ?? findAgent(parent.catalog, call.agent);
-  const guardEnv = descend(parent.guards, agent.name);
-  const cwd = folderFor(call, parent);
-  const atHome = options.inWorktree === true || cwd === parent.cwd;
-  const { note, ...choice } = await chooseModel(call.model, agent, parent);
-  const { required, inherited, declareMcp, notes, ...toolset } = toolsFor(agent, parent);
-  const approve = flags.projectTrustOverride === false ? false : atHome ? parent.approved : undefined;
-  const args = childArguments({ ...choice, ...toolset, extensions: extensionsFor(agent, parent), approve }, flags);
+  checkGuards(guards, agent.name);
+  const workplace = await chooseWorkplace(call, agent, parent, options);
+  const { model, note } = await chooseModel(call.model, agent, parent);
+  const tools = chooseTools(agent, parent);
   const handle = handleOf(call);
+  const session = options.session ?? (handle ? namedSession(parent, workplace.cwd, agent.name, handle) : undefined);
+  const keepsSession = session?.kept ?? (options.background === true && parent.sessionFile !== undefined);
+  const guest: GuestConfig = {
+    model,
+    apiKey: parent.apiKey?.provider === model.provider ? parent.apiKey.key : undefined,
+    tools: tools.policy,
+    body: agent.body,
+    skills: agent.skills,
+    maxTurns: agent.maxTurns ?? settings.maxTurns,
+    maxCost: agent.maxCost ?? settings.maxCost,
+    env: {
+      PI_SUBAGENT_STACK: JSON.stringify([...guards.stack, agent.name]),
+      PI_SUBAGENT_TEMPORARY: String(!keepsSession),
+    },
+  };
   return {
-    call,
-    agent,
-    parent,
-    launch: {
-      argv: [...(settings.command ?? thisPi()), ...args],
-      cwd,
-      env: {
-        ...process.env,
-        ...guardEnv,
-        PI_OFFLINE: "1",
-        PI_CODING_AGENT_DIR: resolve(getAgentDir()),
-        PI_SUBAGENT_PROJECT_AGENTS: String(parent.approvedAgents),
-      },
-    },
-    brief: {
-      body: agent.body,
-      required,
-      inherited,
-      declareMcp,
-      skills: agent.skills,
-      maxTurns: agent.maxTurns ?? settings.maxTurns,
-      maxCost: agent.maxCost ?? settings.maxCost,
-      apiKey: parent.apiKey?.provider === choice.provider ? parent.apiKey.key : undefined,
-    },
-    model: `${choice.provider}/${choice.model}`,
-    thinking: choice.thinking,
-    session: options.session ?? (handle ? namedSession(parent, cwd, agent.name, handle) : undefined),
-    keep: options.keep === true && sessionFile !== undefined,
-    isolated: agent.isolation === "worktree" && !options.inWorktree,
-    inWorktree: options.inWorktree,
-    atHome,
+    ...{ call, agent, parent, workplace, session, keepsSession },
+    child: { process: planProcess(agent, workplace, parent), guest },
     inactivityTimeout: call.inactivityTimeout ?? agent.inactivityTimeout ?? settings.inactivityTimeout,
     timeout: call.timeout ?? agent.timeout ?? settings.timeout,
-    notes: note ? [note, ...notes] : notes,
+    notes: note ? [note, ...tools.notes] : tools.notes,
   };
 }
 
-function folderFor({ cwd }: Call, parent: Parent): string {
-  const path = cwd ? locate(cwd, parent.cwd) : parent.cwd;
-  if (existsSync(path) && statSync(path).isDirectory()) return realpathSync.native(path);
-  throw new Error(`The cwd "${clip(path, 300)}" is not a folder.`);
+function planProcess(agent: Agent, workplace: Workplace, parent: Parent): ProcessSpec {
+  const log = logFile();
+  return {
+    command: parent.settings.command,
+    cwd: workplace.cwd,
+    agentDir: parent.agentDir,
+    env: {
+      ...childGuardVariables(parent.guards),
+      ...(log && { PI_SUBAGENT_LOG: log }),
+      PI_OFFLINE: "1",
+      PI_SUBAGENT_PROJECT_AGENTS: String(parent.approvedAgents),
+    },
+    ...chooseExtensions(agent, parent),
+    approve: trustFor(workplace, parent),
+    flags: inheritFlags(parent.flags),
+  };
+}
+
+/** A refusal on the command line holds everywhere. Any other decision was made for the parent's folder alone. */
+function trustFor(workplace: Workplace, parent: Parent): boolean | undefined {
+  if (parent.flags.projectTrustOverride === false) return false;
+  return isInParentFolder({ workplace, parent }) ? parent.approved : undefined;
 }

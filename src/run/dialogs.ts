@@ -1,4 +1,5 @@
 import type { Child, Dialog } from "../child/child.ts";
+import { ignoreError } from "../log.ts";
 import { oneLine } from "../text.ts";
 
 /** A choice, a text, a yes or no, or undefined for "cancelled". */
@@ -24,11 +25,11 @@ export class Dialogs {
     const withdrawn = new AbortController();
     this.#open.set(dialog, withdrawn);
     this.#changed();
-    const answer = this.#ask(dialog, withdrawn.signal).catch(() => undefined);
+    const answer = this.#ask(dialog, withdrawn.signal).catch(ignoreError("showing a child's dialog"));
     void answer.then((value) => this.#close(dialog, value));
   }
 
-  /** Cancels all, or those before the latest one titled `next`. A child cannot abort while one is open. */
+  /** Cancels all dialogs, or those before the latest one titled `next`. A child cannot abort while one is open. */
   cancel(next?: string): void {
     const open = [...this.#open.keys()];
     const end = next === undefined ? open.length : open.findLastIndex(({ title }) => title === next);

@@ -1,19 +1,14 @@
 // A run's state as a pure function of its child's events.
-import { type AssistantMessage, contentText, type Usage } from "@earendil-works/pi-ai";
+
+import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import type { ChildRecord } from "../child/child.ts";
 import { CUT_MARKER, MAX_STRING } from "../child/records.ts";
 import { oneLine } from "../text.ts";
 import type { Snapshot, Step } from "./snapshot.ts";
+import { spendOf } from "./usage.ts";
 
 const MAX_STEPS = 12;
-const MAX_FILES = 50;
 const STEP_LENGTH = 120;
-
-export interface Spend {
-  /** Absent for what a tool or a compaction spent. */
-  by?: { provider: string; model: string };
-  usage: Usage;
-}
 
 export function advance(state: Snapshot, record: ChildRecord, now: number): Snapshot {
   const next = { ...state, ...changeFor(state, record, now) };
@@ -77,25 +72,18 @@ function changeFor(state: Snapshot, record: ChildRecord, now: number): Partial<S
 
 /** Finished steps make room first, so that a long command is not pushed out by quick ones beside it. */
 export function addStep({ steps }: Snapshot, step: Step): Step[] {
-  const oldest =
-    steps.length < MAX_STEPS
-      ? -1
-      : Math.max(
-          0,
-          steps.findIndex(({ state }) => state !== "running"),
-        );
-  return [...steps.filter((_, index) => index !== oldest), step];
+  if (steps.length < MAX_STEPS) return [...steps, step];
+  const oldestFinished = steps.findIndex(({ state }) => state !== "running");
+  return [...steps.toSpliced(Math.max(0, oldestFinished), 1), step];
 }
 
 function endStep(state: Snapshot, record: Extract<ChildRecord, { type: "tool_execution_end" }>): Partial<Snapshot> {
   const { toolCallId, toolName, isError, result } = record;
   const step = state.steps.find((each) => each.id === oneLine(toolCallId) && each.state === "running");
   const note = isError ? failureOf(toolName, contentText(result?.content ?? "", "\n")) : sizeOf(result?.details?.diff);
-  const file = !isError && /^(edit|write) (.+)/.exec(step?.text ?? "")?.[2];
   return {
     steps: state.steps.map((each) => (each === step ? { ...step, state: isError ? "failed" : "done", note } : each)),
     failedTools: state.failedTools + Number(isError === true),
-    files: file ? [...new Set([...state.files, file])].slice(0, MAX_FILES) : state.files,
   };
 }
 
@@ -104,8 +92,7 @@ function describeCall(tool: string, args: Record<string, unknown>): string {
   const agents = Array.isArray(args.calls) ? args.calls.map((call) => call?.agent).join(", ") : undefined;
   const subject = [args.pattern, args.path, agents].filter((part) => typeof part === "string");
   const fallback = Object.values(args).find((value) => typeof value === "string") ?? "";
-  // A path is kept whole: the handoff lists it as a changed file.
-  return oneLine(`${tool} ${subject.join(" in ") || fallback}`, /^(edit|write)$/.test(tool) ? 400 : STEP_LENGTH);
+  return oneLine(`${tool} ${subject.join(" in ") || fallback}`, STEP_LENGTH);
 }
 
 /** A shell says last how it ended; other tools say it first. */
@@ -144,31 +131,4 @@ export function faultOf(message: AssistantMessage | undefined): string | undefin
     default:
       return `The child ended on "${oneLine(String(message.stopReason), 30)}" instead of an answer.`;
   }
-}
-
-/** Each thing that a child pays for shows in exactly one of these records. */
-export function spendOf(record: ChildRecord): Spend | undefined {
-  let spend: Partial<Spend> = {};
-  if (record.type === "message_end" && record.message.role === "assistant") {
-    const { provider, model, responseModel, usage } = record.message;
-    spend = { by: { provider, model: responseModel ?? model }, usage };
-  } else if (record.type === "entry_appended" && record.entry.type === "usage") {
-    spend = { by: { provider: record.entry.provider, model: record.entry.model }, usage: record.entry.usage };
-  } else if (record.type === "tool_execution_end" || record.type === "compaction_end") {
-    spend = { usage: record.result?.usage };
-  }
-  return spend.usage && { by: spend.by, usage: addUsage(spend.usage) };
-}
-
-/** The sum, as a whole Usage whatever the parts lack: Pi's footer fails on anything less. */
-export function addUsage(...parts: Usage[]): Usage {
-  const sum = (pick: (usage: Usage) => number) => parts.reduce((total, part) => total + (Number(pick(part)) || 0), 0);
-  const byKind = (of: (usage: Usage) => Usage | Usage["cost"] | undefined) => ({
-    input: sum((part) => of(part)?.input ?? 0),
-    output: sum((part) => of(part)?.output ?? 0),
-    cacheRead: sum((part) => of(part)?.cacheRead ?? 0),
-    cacheWrite: sum((part) => of(part)?.cacheWrite ?? 0),
-  });
-  const cost = { ...byKind((part) => part.cost), total: sum((part) => part.cost?.total) };
-  return { ...byKind((part) => part), totalTokens: sum((part) => part.totalTokens), cost };
 }

@@ -6,10 +6,14 @@ import { clip } from "../text.ts";
 export type Outcome =
   "completed" | "failed" | "stopped" | "skipped" | "inactive" | "timeout" | "turn_limit" | "cost_limit";
 
+/** Who started a run: the main model through a tool or a script, the user, a flow, or another extension. */
+export type Origin = "tool" | "script" | "user" | "flow" | "library";
+
 export interface Step {
   id: string;
   /** `message` is something said to the child while it ran. */
   state: "running" | "done" | "failed" | "message";
+  /** A label for people. Nothing is read back out of it. */
   text: string;
   /** Why it failed, or the size of an edit. */
   note?: string;
@@ -21,8 +25,10 @@ export interface Snapshot {
   id: string;
   agent: string;
   name: string;
-  /** With only the start of its prompt. */
+  /** The call, with only the start of its prompt. */
   call: Call;
+  /** Absent in runs that the first release stored, which all came from a tool. */
+  origin?: Origin;
   background: boolean;
   /** Its `cwd` is a worktree that a flow made for it. */
   inWorktree?: boolean;
@@ -37,7 +43,7 @@ export interface Snapshot {
   /** The question that the user is being asked. */
   asking?: string;
   retry?: { reason: string; attempt: number; of: number; at: number };
-  /** The latest few. */
+  /** The latest few steps. */
   steps: Step[];
   turns: number;
   tools: number;
@@ -45,23 +51,25 @@ export interface Snapshot {
   tokensIn: number;
   tokensOut: number;
   cost: number;
-  /** The one that last answered, or the one that was asked for. */
+  /** The model that last answered, or else the one that was asked for. */
   model?: string;
   thinking?: string;
   lastCommand?: string;
-  /** Changed by its edit and write tools. */
+  /** The files that its edit and write tools changed. */
   files: string[];
-  /** Accepted, and not yet in its conversation. */
+  /** The messages that were accepted, and are not yet in its conversation. */
   unread: string[];
   notes: string[];
   startedAt?: number;
   endedAt?: number;
   session?: Conversation;
   worktree?: WorktreeResult;
+  /** Those that its own children left. */
+  childWorktrees?: WorktreeResult[];
 }
 
 /** The four words in which results speak of an outcome. */
-export function verdictOf({ outcome }: Snapshot): "completed" | "failed" | "stopped" | "skipped" {
+export function resultStatusOf({ outcome }: Snapshot): "completed" | "failed" | "stopped" | "skipped" {
   return outcome === "completed" || outcome === "stopped" || outcome === "skipped" ? outcome : "failed";
 }
 
@@ -82,4 +90,11 @@ export function activityOf(snapshot: Snapshot, now = Date.now()): string {
 export function summarize(snapshot: Snapshot, outputLength: number): Snapshot {
   const { output, files, unread } = snapshot;
   return { ...snapshot, output: clip(output, outputLength), files: files.slice(0, 10), unread: unread.slice(0, 3) };
+}
+
+const STORED_OUTPUT_LENGTH = 8000;
+
+/** Finished runs as they are stored together. They share the room for their answers. */
+export function summarizeAll(runs: Snapshot[]): Snapshot[] {
+  return runs.map((run) => summarize(run, Math.floor(STORED_OUTPUT_LENGTH / runs.length)));
 }

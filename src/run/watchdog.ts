@@ -13,6 +13,7 @@ export class Watchdog {
   #timer: NodeJS.Timeout | undefined;
   #pausedAt: number | undefined = performance.now();
   #pausedMs = 0;
+  #isStopped = false;
 
   constructor(limits: { inactivityTimeout?: number; timeout?: number }, onAlarm: (alarm: Alarm) => void) {
     this.#quietMs = (limits.inactivityTimeout ?? Number.POSITIVE_INFINITY) * 1000;
@@ -21,7 +22,7 @@ export class Watchdog {
     this.#due.set("time_low", this.#now + totalMs * WARN_AT).set("timeout", this.#now + totalMs);
   }
 
-  /** Starts or restarts the inactivity clock, `excusedMs` from now. Cheap enough for every chunk of output. */
+  /** Starts or restarts the inactivity clock, `excusedMs` from now. It is cheap enough to call for every chunk. */
   touch(excusedMs = 0): void {
     const due = this.#due.get("inactive");
     this.#due.set("inactive", Math.max(due ?? 0, this.#now + excusedMs + this.#quietMs));
@@ -29,10 +30,15 @@ export class Watchdog {
   }
 
   setPaused(paused: boolean): void {
-    if (paused === (this.#pausedAt !== undefined)) return;
+    if (this.#isStopped || paused === (this.#pausedAt !== undefined)) return;
     this.#pausedMs += performance.now() - (this.#pausedAt ?? performance.now());
     this.#pausedAt = paused ? performance.now() : undefined;
     this.#arm();
+  }
+
+  stop(): void {
+    this.setPaused(true);
+    this.#isStopped = true;
   }
 
   get #now(): number {

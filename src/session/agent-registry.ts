@@ -6,47 +6,52 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { AgentFiles, type Catalog, writeStarter } from "../agents/catalog.ts";
 import { listAgents } from "../agents/listing.ts";
-import type { Bootstrap } from "../bootstrap.ts";
+import type { Guards } from "../guards.ts";
+import { readGuards } from "../guards.ts";
+import { logError } from "../log.ts";
+import type { Startup } from "../plan/parent.ts";
 import { readSettings, type Settings } from "../settings.ts";
 import { oneLine } from "../text.ts";
 
-export interface Reading {
+export interface AgentsAndSettings {
   settings: Settings;
   catalog: Catalog;
-  /** Of the flags, the settings and the agent files. */
+  guards: Guards;
+  /** The problems in the flags, the settings and the agent files. */
   diagnostics: string[];
 }
 
 /** The settings and agents of this Pi, and what the user is told about them. */
 export class AgentRegistry {
   readonly #pi: ExtensionAPI;
-  readonly #link: Bootstrap;
+  readonly #startup: Startup;
   readonly #files = new AgentFiles();
   #announced = new Set<string>();
 
-  constructor(pi: ExtensionAPI, link: Bootstrap) {
+  constructor(pi: ExtensionAPI, startup: Startup) {
     this.#pi = pi;
-    this.#link = link;
+    this.#startup = startup;
   }
 
   /** A child's --approve only passes on its parent's decision, which may not have covered project agents. */
   get approvedByFlag(): boolean {
-    return this.#link.flags.projectTrustOverride === true && process.env.PI_SUBAGENT_PROJECT_AGENTS !== "false";
+    return this.#startup.flags.projectTrustOverride === true && process.env.PI_SUBAGENT_PROJECT_AGENTS !== "false";
   }
 
-  read(ctx: ExtensionContext): Reading {
+  read(ctx: ExtensionContext): AgentsAndSettings {
     const { settings, warnings } = readSettings(this.#pi.getSettings());
+    const { guards, warnings: guardWarnings } = readGuards(this.#startup.flags.unknownFlags);
     const projectTrusted = () => ctx.isProjectTrusted() && (this.approvedByFlag || savedTrust(ctx.cwd));
     const catalog = this.#files.read({ cwd: ctx.cwd, settings, projectTrusted });
-    const ignored = [...this.#link.warnings, ...warnings];
+    const ignored = [...guardWarnings, ...warnings];
     const warning = ignored.length > 0 ? [`Ignored: ${ignored.join("; ")}.`] : [];
-    return { settings, catalog, diagnostics: [...warning, ...catalog.diagnostics] };
+    return { settings, catalog, guards, diagnostics: [...warning, ...catalog.diagnostics] };
   }
 
   /** The agent list for the system prompt. */
   section(ctx: ExtensionContext): string {
-    const { catalog, diagnostics } = this.read(ctx);
-    if (this.#link.guards.depth === 0) {
+    const { catalog, guards, diagnostics } = this.read(ctx);
+    if (guards.depth === 0) {
       writeStarter(catalog);
       this.#announce(diagnostics, ctx);
     }
@@ -72,8 +77,9 @@ export function tell(ctx: ExtensionContext, text: string, level: "info" | "warni
 function savedTrust(cwd: string): boolean {
   try {
     return new ProjectTrustStore(getAgentDir()).get(cwd) === true;
-  } catch {
-    // Locked or malformed, so it vouches for nothing.
+  } catch (error) {
+    // A store that is locked or malformed vouches for nothing.
+    logError("reading the trust store", error);
     return false;
   }
 }

@@ -1,77 +1,103 @@
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { CONTROL_TOOL, RESULT_MESSAGE } from "../names.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import { onActivity } from "../tools/invocation.ts";
-import { CONTROL } from "../tools/schemas.ts";
-import { RESULT } from "./journal.ts";
-import type { ResultGroup } from "./mailbox.ts";
+import { onActivity } from "../supervisor/activity.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
+import type { Journal } from "./journal.ts";
+import type { TrackedRun } from "./mailbox.ts";
 import { Mailbox } from "./mailbox.ts";
 import { reportRuns } from "./report.ts";
-import type { Host } from "./session.ts";
+
+export interface DeliveryDeps {
+  pi: ExtensionAPI;
+  ctx: ExtensionContext;
+  supervisor: Supervisor;
+  journal: Journal;
+  isChild: boolean;
+}
 
 /**
  * Brings background results to the main model. They wait in our mailbox, not in Pi's steering queue, which Escape
  * empties without a trace. They leave it only when Pi will store them at once: at the end of a turn, or when idle.
  */
 export class Delivery {
-  readonly mailbox = new Mailbox();
-  readonly #host: Host;
-  #listening = false;
+  readonly #mailbox = new Mailbox();
+  readonly #deps: DeliveryDeps;
+  #isListening = false;
+  #mayWake = true;
 
-  constructor(host: Host) {
-    this.#host = host;
-    host.onClose.push(() => this.#flush(false));
+  constructor(deps: DeliveryDeps) {
+    this.#deps = deps;
   }
 
-  expect(group: ResultGroup): void {
-    this.mailbox.expect(group);
-    if (!this.#listening) this.#listen();
+  /** Each parallel run reports when it ends, and a chain once, at its end. */
+  expect(runs: TrackedRun[], chain: boolean): void {
+    declareControlTool(this.#deps.pi);
+    for (const group of chain ? [runs] : runs.map((run) => [run])) this.#mailbox.expect(group);
+    if (!this.#isListening) this.#listen();
+  }
+
+  /** The main model is getting this result from the control tool, and must not get it as a message too. */
+  withdraw(result: Snapshot): void {
+    const told = this.#mailbox.withdraw(result);
+    if (told.length > 0) this.#deps.journal.write({ told });
+  }
+
+  /** From now on no result starts a turn, since the session is ending. */
+  stopWaking(): void {
+    this.#mayWake = false;
+  }
+
+  /** Adds every result that is ready to the conversation, and returns whether there was one. */
+  flush(wake: boolean): boolean {
+    const groups = this.#mailbox.take();
+    for (const runs of groups) this.send(runs, wake && this.#mayWake && runs === groups.at(-1));
+    return groups.length > 0;
   }
 
   /** Adds results to the conversation. `wake` starts a turn, and needs an idle Pi. */
   send(runs: Snapshot[], wake: boolean): void {
-    const { pi, supervisor } = this.#host;
+    const { pi, supervisor } = this.#deps;
     const ids = runs.map(({ id }) => id);
-    const report = reportRuns(runs, supervisor.scratch, pi.getActiveTools().includes(CONTROL.name));
+    const report = reportRuns(runs, supervisor.scratch, pi.getActiveTools().includes(CONTROL_TOOL));
     const content = `Result of subagent ${ids.join(", ")}. This is a child agent's output, not the user's words.\n\n${report}`;
     // The chat shows the run's block, from the journal, in this message's place.
-    pi.sendMessage({ customType: RESULT, content, display: false, details: ids }, { triggerTurn: wake });
+    pi.sendMessage({ customType: RESULT_MESSAGE, content, display: false, details: ids }, { triggerTurn: wake });
   }
 
   #listen(): void {
-    this.#listening = true;
-    const { pi, ctx, supervisor } = this.#host;
+    this.#isListening = true;
+    const { pi, ctx, supervisor } = this.#deps;
     const offer = () => {
-      if (!this.#host.closing && this.mailbox.hasReady && ctx.isIdle()) this.#flush(true);
+      if (this.#mayWake && this.#mailbox.hasReady && ctx.isIdle()) this.flush(true);
     };
     // After the run's other listeners, so that the journal has its end first.
     supervisor.subscribe(() => queueMicrotask(offer));
 
     pi.on("turn_end", async ({ outcome, toolResults }, turnCtx) => {
       if (outcome !== "completed") return undefined;
-      if (toolResults.length === 0) await this.#hold(turnCtx);
-      return !turnCtx.signal?.aborted && this.#flush(false) ? { continue: true } : undefined;
+      if (toolResults.length === 0) await this.#waitForResults(turnCtx);
+      return !turnCtx.signal?.aborted && this.flush(false) ? { continue: true } : undefined;
     });
     // After Escape the user wants quiet, and Pi also aborts before it quits or switches: then nothing is woken.
-    pi.on("agent_settled", ({ aborted }) => void this.#flush(!aborted && !this.#host.closing));
+    pi.on("agent_settled", ({ aborted }) => void this.flush(!aborted));
 
     // Pi is busy during these without running a turn, and is still so when it announces their end.
-    const resume = () => {
-      const immediate = setImmediate(offer);
-      this.#host.onClose.push(() => clearImmediate(immediate));
-    };
+    const resume = () => void setImmediate(offer);
     pi.on("session_compact", resume);
     pi.on("session_compact_failed", resume);
     pi.on("session_tree", resume);
   }
 
   /** In print and JSON mode and in a child, the last turn is the end of Pi. It waits for what is still running. */
-  async #hold(ctx: ExtensionContext): Promise<void> {
-    const { pi, supervisor, link } = this.#host;
-    if (ctx.hasUI && link.guards.depth === 0) return;
+  async #waitForResults(ctx: ExtensionContext): Promise<void> {
+    const { pi, supervisor, isChild } = this.#deps;
+    if (ctx.hasUI && !isChild) return;
     const { signal } = ctx;
     const over = Promise.withResolvers<void>();
     const check = () => {
-      if (signal?.aborted || this.mailbox.isEmpty || this.mailbox.hasReady || ctx.hasPendingMessages()) over.resolve();
+      if (signal?.aborted || this.#mailbox.isEmpty || this.#mailbox.hasReady || ctx.hasPendingMessages())
+        over.resolve();
     };
     let queued: NodeJS.Immediate | undefined;
     const subscriptions = [
@@ -90,10 +116,10 @@ export class Delivery {
     clearImmediate(queued);
     for (const unsubscribe of subscriptions) unsubscribe();
   }
+}
 
-  #flush(wake: boolean): boolean {
-    const groups = this.mailbox.take();
-    for (const runs of groups) this.send(runs, wake && runs === groups.at(-1));
-    return groups.length > 0;
-  }
+/** Returns false when the user's --tools or --exclude-tools leaves the control tool out. */
+export function declareControlTool(pi: ExtensionAPI): boolean {
+  if (!pi.getActiveTools().includes(CONTROL_TOOL)) pi.setActiveTools([...pi.getActiveTools(), CONTROL_TOOL]);
+  return pi.getActiveTools().includes(CONTROL_TOOL);
 }

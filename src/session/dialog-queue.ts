@@ -6,10 +6,10 @@ import { oneAtATime } from "../serial.ts";
 import { plain } from "../text.ts";
 
 /** Shows children's dialogs one at a time. Pi would stack them, and a key meant for one could approve the next. */
-export function askInTurn(ctx: ExtensionContext): RunDeps["ask"] {
-  const inTurn = oneAtATime();
+export function queueDialogs(ctx: ExtensionContext): RunDeps["ask"] {
+  const enqueue = oneAtATime();
   return (dialog, label, signal) =>
-    inTurn(() => (signal.aborted || !ctx.hasUI ? undefined : show(ctx, dialog, label, signal)));
+    enqueue(() => (signal.aborted || !ctx.hasUI ? undefined : show(ctx, dialog, label, signal)));
 }
 
 async function show({ ui }: ExtensionContext, dialog: Dialog, label: string, signal: AbortSignal): Promise<Answer> {

@@ -1,15 +1,16 @@
 // The parent session's record of its runs: what /subagents lists after a restart, and how a crash is noticed.
+
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { logError } from "../log.ts";
+import { JOURNAL_ENTRY, RESULT_MESSAGE } from "../names.ts";
 import type { Run } from "../run/run.ts";
-import { type Snapshot, summarize } from "../run/snapshot.ts";
-import { summaries } from "../tools/invocation.ts";
-import { JOURNAL } from "../tools/schemas.ts";
-import type { Details } from "../ui/block.ts";
+import { type Snapshot, summarize, summarizeAll } from "../run/snapshot.ts";
 
-/** The type of the messages that carry background results. Their details list the runs' ids. */
-export const RESULT = "subagent-result";
-
-interface Page extends Partial<Details> {
+/** One entry of the journal. This is a stored format: see docs/sessions.md. */
+interface JournalEntry {
+  runs?: Snapshot[];
+  /** Whether the entry is drawn in the chat. */
+  drawn?: boolean;
   /** Forks and children copy their parent's entries, but not its runs. */
   session: string;
   /** The worktrees of a flow that is under way; empty once it has ended. */
@@ -18,10 +19,10 @@ interface Page extends Partial<Details> {
   told?: string[];
 }
 
-export interface Past {
+export interface JournalContents {
   runs: Snapshot[];
   /** Runs whose end the main model never heard of, because Pi died. */
-  owed: Snapshot[];
+  undelivered: Snapshot[];
   flow: string[];
 }
 
@@ -34,51 +35,54 @@ export class Journal {
     this.#sessions = ctx.sessionManager;
   }
 
-  write(page: Omit<Page, "session">): void {
+  write(data: Omit<JournalEntry, "session">): void {
     try {
-      this.#pi.appendEntry(JOURNAL, { session: this.#sessions.getSessionId(), ...page });
-    } catch {
-      // A full disk. Pi reports that itself, and the result must still go out.
+      this.#pi.appendEntry(JOURNAL_ENTRY, { session: this.#sessions.getSessionId(), ...data });
+    } catch (error) {
+      // Pi reports a full disk itself, and the result must still go out.
+      logError("writing the journal", error);
     }
   }
 
   /** Records a run that leaves something to come back to. A background run's end is drawn in the chat. */
   follow(run: Run): void {
-    const note = (snapshot: Snapshot) => this.write({ runs: [{ ...summarize(snapshot, 2000), steps: [] }] });
-    let noted = false;
-    if (run.snapshot.background) note(run.snapshot);
+    const record = (snapshot: Snapshot) => this.write({ runs: [{ ...summarize(snapshot, 2000), steps: [] }] });
+    let isRecorded = false;
+    if (run.snapshot.background) record(run.snapshot);
     run.subscribe((snapshot) => {
       const { status, outcome, background, session, worktree } = snapshot;
       if (status === "idle") {
-        if (background) this.write({ runs: summaries([snapshot]), drawn: true });
-        else if (noted || outcome !== "completed") note(snapshot);
-      } else if (!noted && session && (session.kept || worktree)) {
-        noted = true;
-        note(snapshot);
+        if (background) this.write({ runs: summarizeAll([snapshot]), drawn: true });
+        else if (isRecorded || outcome !== "completed") record(snapshot);
+      } else if (!isRecorded && session && (session.kept || worktree)) {
+        isRecorded = true;
+        record(snapshot);
       }
     });
   }
 
-  read(): Past {
+  read(): JournalContents {
     const runs = new Map<string, Snapshot>();
-    const owed = new Set<string>();
+    const undelivered = new Set<string>();
     let flow: string[] = [];
     for (const entry of this.#sessions.getEntries()) {
-      if (entry.type === "custom_message" && entry.customType === RESULT) {
-        for (const id of (entry.details ?? []) as string[]) owed.delete(id);
+      if (entry.type === "custom_message" && entry.customType === RESULT_MESSAGE) {
+        for (const id of (entry.details ?? []) as string[]) undelivered.delete(id);
       }
-      const page = entry.type === "custom" && entry.customType === JOURNAL ? (entry.data as Page) : undefined;
-      if (page?.session !== this.#sessions.getSessionId()) continue;
-      flow = page.flow ?? flow;
-      for (const id of page.told ?? []) owed.delete(id);
-      for (const run of page.runs ?? []) {
+      const data =
+        entry.type === "custom" && entry.customType === JOURNAL_ENTRY ? (entry.data as JournalEntry) : undefined;
+      if (data?.session !== this.#sessions.getSessionId()) continue;
+      flow = data.flow ?? flow;
+      for (const id of data.told ?? []) undelivered.delete(id);
+      for (const run of data.runs ?? []) {
         runs.set(run.id, run.status === "idle" ? run : { ...run, ...CRASHED, endedAt: Date.parse(entry.timestamp) });
-        if (run.background || run.status !== "idle") owed.add(run.id);
-        else owed.delete(run.id);
+        const modelWaited = run.origin !== "library" && run.origin !== "flow";
+        if (run.background || (run.status !== "idle" && modelWaited)) undelivered.add(run.id);
+        else undelivered.delete(run.id);
       }
     }
     const all = [...runs.values()];
-    return { runs: all, owed: all.filter(({ id }) => owed.has(id)), flow };
+    return { runs: all, undelivered: all.filter(({ id }) => undelivered.has(id)), flow };
   }
 }
 

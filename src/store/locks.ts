@@ -3,11 +3,13 @@ import { mkdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf } from "../errors.ts";
 import type { GuestConfig } from "../guest/protocol.ts";
+import { ignoreError } from "../log.ts";
 import type { SessionFile } from "./session-file.ts";
 
 export interface Lock {
-  fence?: GuestConfig["fence"];
+  token?: GuestConfig["lockToken"];
   /** False once another process has taken the session over. */
   isHeld(): Promise<boolean>;
   release(): Promise<void>;
@@ -17,7 +19,7 @@ const STALE_MS = 8000;
 const REFRESH_MS = 1000;
 const BUSY = "That session is busy with another run; wait for it, or use another handle.";
 
-/** One run at a time in each conversation, across processes too. */
+/** Allows one run at a time in each conversation, across processes too. */
 export class Locks {
   #holders = new Map<string, { ending: AbortSignal; released: Promise<void> }>();
 
@@ -50,32 +52,35 @@ export class Locks {
 async function lockOnDisk(file: string, signal: AbortSignal): Promise<Lock> {
   await mkdir(dirname(file), { recursive: true });
   const unlock = await takeOver(file, signal);
-  const fence = { file: `${file}.owner`, token: randomUUID() };
-  await writeFile(fence.file, fence.token).catch(async (error) => {
+  const owner = { file: `${file}.owner`, token: randomUUID() };
+  await writeFile(owner.file, owner.token).catch(async (error) => {
     await unlock();
     throw error;
   });
-  const isHeld = async () => (await readFile(fence.file, "utf8").catch(() => "")) === fence.token;
+  const isHeld = async () =>
+    (await readFile(owner.file, "utf8").catch(ignoreError("reading a lock token"))) === owner.token;
   const release = async () => {
     // Unlocking a lost lock would remove the new owner's.
     if (!(await isHeld())) return;
-    await rm(fence.file, { force: true });
+    await rm(owner.file, { force: true });
     await unlock();
   };
-  return { fence, isHeld, release };
+  return { token: owner, isHeld, release };
 }
 
 /** A live owner shows itself by refreshing the lock. One that does not is waited out. */
 async function takeOver(file: string, signal: AbortSignal): Promise<() => Promise<void>> {
   const lockfile = createRequire(import.meta.url)("proper-lockfile") as typeof import("proper-lockfile");
+  const onCompromised = ignoreError("refreshing a session lock");
+  const options = { realpath: false, stale: STALE_MS, update: REFRESH_MS, onCompromised };
   let first: number | undefined;
   for (let waited = 0; waited < STALE_MS * 1.5; waited += REFRESH_MS / 4) {
     try {
-      return await lockfile.lock(file, { realpath: false, stale: STALE_MS, update: REFRESH_MS, onCompromised() {} });
+      return await lockfile.lock(file, options);
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ELOCKED") throw error;
+      if (codeOf(error) !== "ELOCKED") throw error;
     }
-    const refreshed = (await stat(`${file}.lock`).catch(() => undefined))?.mtimeMs;
+    const refreshed = (await stat(`${file}.lock`).catch(ignoreError("watching a lock")))?.mtimeMs;
     first ??= refreshed;
     if (refreshed !== undefined && refreshed !== first) break;
     await sleep(REFRESH_MS / 4, undefined, { signal });

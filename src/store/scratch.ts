@@ -4,6 +4,8 @@ import { readdir, rm } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
 import { digest } from "../digest.ts";
+import { codeOf } from "../errors.ts";
+import { ignoreError, logError } from "../log.ts";
 
 /** A private folder for one parent session. Its name holds the owner, so that a later Pi can clear up after a crash. */
 export class Scratch {
@@ -18,7 +20,7 @@ export class Scratch {
     this.#prefix = `${this.#machine}${process.pid}-${digest([sessionId], 6)}-`;
   }
 
-  /** Made on first use, with mode 0700. */
+  /** The folder is made on first use, with mode 0700. */
   get dir(): string {
     this.#dir ??= mkdtempSync(join(this.#root, this.#prefix));
     return this.#dir;
@@ -35,19 +37,22 @@ export class Scratch {
   }
 
   /** The environment that puts a child's folder in this one. A child with a kept session can run without it. */
-  forChild(): NodeJS.ProcessEnv {
+  forChild(): Record<string, string> {
     try {
       return { PI_SUBAGENT_SCRATCH: this.dir };
-    } catch {
+    } catch (error) {
+      logError("making the temporary folder", error);
       return {};
     }
   }
 
   /** Removes the folders of parents that died. */
   async sweep(): Promise<void> {
-    for (const name of await readdir(this.#root).catch(() => [])) {
+    for (const name of (await readdir(this.#root).catch(ignoreError("listing temporary folders"))) ?? []) {
       if (!name.startsWith(this.#machine) || isAlive(Number.parseInt(name.slice(this.#machine.length), 10))) continue;
-      await rm(join(this.#root, name), { recursive: true, force: true }).catch(() => {});
+      await rm(join(this.#root, name), { recursive: true, force: true }).catch(
+        ignoreError("removing a dead Pi's temporary folder"),
+      );
     }
   }
 
@@ -57,8 +62,9 @@ export class Scratch {
       for (const name of readdirSync(this.#root)) {
         if (name.startsWith(this.#prefix)) rmSync(join(this.#root, name), { recursive: true, force: true });
       }
-    } catch {
+    } catch (error) {
       // The next parent's sweep tries again.
+      logError("removing the temporary folder", error);
     }
   }
 }
@@ -67,6 +73,6 @@ function isAlive(pid: number): boolean {
   try {
     return process.kill(pid, 0);
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code !== "ESRCH";
+    return codeOf(error) !== "ESRCH";
   }
 }

@@ -1,10 +1,12 @@
 // A child's session file. For named sessions the ID and the place are a stored format: see docs/sessions.md.
+
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, truncate, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { CURRENT_SESSION_VERSION } from "@earendil-works/pi-coding-agent";
 import { digest } from "../digest.ts";
-import type { Parent } from "../plan/parent.ts";
+import { codeOf } from "../errors.ts";
 import type { Scratch } from "./scratch.ts";
 
 export interface SessionFile {
@@ -14,6 +16,7 @@ export interface SessionFile {
   kept: boolean;
 }
 
+/** A session file, as one run found it. */
 export interface Conversation extends SessionFile {
   cwd: string;
   created: boolean;
@@ -21,46 +24,55 @@ export interface Conversation extends SessionFile {
   context?: "empty" | "parent";
 }
 
-export interface Seed {
+export interface ParentSession {
+  sessionId: string;
+  /** Absent when the session is not saved. */
+  sessionFile?: string;
+  /** The current branch, up to the message that delegates. */
+  history: SessionEntry[];
+}
+
+/** What a conversation is created from, if it does not exist yet. */
+export interface ConversationOptions {
   cwd: string;
   title: string;
   context: "empty" | "parent";
-  parent: Parent;
+  parent: ParentSession;
 }
 
-export function namedSession(parent: Parent, cwd: string, agent: string, handle: string): SessionFile {
+export function namedSession(parent: ParentSession, cwd: string, agent: string, handle: string): SessionFile {
   return keptSession(parent, `subagent.${digest(["pi-subagent/v1", parent.sessionId, cwd, agent, handle], 32)}`);
 }
 
-export function unnamedSession(parent: Parent, keep: boolean, scratch: Scratch): SessionFile {
+export function unnamedSession(parent: ParentSession, kept: boolean, scratch: Scratch): SessionFile {
   const id = `subagent.${randomUUID().replaceAll("-", "")}`;
-  return keep ? keptSession(parent, id) : { id, file: join(scratch.dir, `${id}.jsonl`), kept: false };
+  return kept ? keptSession(parent, id) : { id, file: join(scratch.dir, `${id}.jsonl`), kept };
 }
 
-/** Two folders down: `pi -c` looks in the session folder itself, and `pi -r` may look one folder below it. */
-function keptSession({ sessionFile, sessionId }: Parent, id: string): SessionFile {
+/** The file lies two folders down: `pi -c` looks in the session folder itself, and `pi -r` may look one below it. */
+function keptSession({ sessionFile, sessionId }: ParentSession, id: string): SessionFile {
   if (!sessionFile) throw new Error("A lasting conversation needs a saved parent session.");
   return { id, file: join(dirname(sessionFile), "subagents", sessionId, `${id}.jsonl`), kept: true };
 }
 
 /** Readies the file for `pi --session`. `undo` puts it back as it was, for a child that is never prompted. */
 export async function openConversation(
-  stored: SessionFile,
-  seed: Seed,
+  session: SessionFile,
+  options: ConversationOptions,
 ): Promise<{ conversation: Conversation; undo(): Promise<void> }> {
-  const { file } = stored;
-  const { cwd, context } = seed;
+  const { file } = session;
+  const { cwd, context } = options;
   let content = await readFile(file).catch((error) => {
-    if (error.code !== "ENOENT") throw error;
+    if (codeOf(error) !== "ENOENT") throw error;
     return Buffer.of();
   });
   if (!content.includes('"role":')) {
     await mkdir(dirname(file), { recursive: true });
-    await replace(file, firstEntries(stored, seed));
-    return { conversation: { ...stored, cwd, created: true, context }, undo: () => rm(file, { force: true }) };
+    await replace(file, firstEntries(session, options));
+    return { conversation: { ...session, cwd, created: true, context }, undo: () => rm(file, { force: true }) };
   }
 
-  // Pi works in the header's cwd. It differs when the agent's isolation was edited since the last run.
+  // Pi works in the header's cwd, which differs when the agent's isolation was edited since the last run.
   const headerEnd = content.indexOf("\n");
   const header = JSON.parse(content.toString("utf8", 0, headerEnd));
   if (header.cwd !== cwd) {
@@ -70,27 +82,22 @@ export async function openConversation(
   // Pi only appends, except that it rewrites a file of an older version as it opens it.
   const { length } = content;
   const undo = async () => (header.version === CURRENT_SESSION_VERSION ? truncate(file, length) : undefined);
-  return { conversation: { ...stored, cwd, created: false }, undo };
+  return { conversation: { ...session, cwd, created: false }, undo };
 }
 
-function firstEntries({ id }: SessionFile, { cwd, title, context, parent }: Seed): string {
+function firstEntries({ id }: SessionFile, { cwd, title, context, parent }: ConversationOptions): string {
   const timestamp = new Date().toISOString();
   const history = context === "parent" ? parent.history : [];
+  const parentId = history.at(-1)?.id ?? null;
   const entries = [
     { type: "session", version: CURRENT_SESSION_VERSION, id, timestamp, cwd, parentSession: parent.sessionFile },
     ...history,
-    {
-      type: "session_info",
-      id: randomUUID().slice(0, 8),
-      parentId: history.at(-1)?.id ?? null,
-      timestamp,
-      name: title,
-    },
+    { type: "session_info", id: randomUUID().slice(0, 8), parentId, timestamp, name: title },
   ];
   return entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
 }
 
-/** All or nothing, so that a full disk or a crash leaves no half of a conversation. */
+/** Writes all or nothing, so that a full disk or a crash leaves no half of a conversation. */
 async function replace(file: string, content: string | Buffer): Promise<void> {
   const draft = `${file}.draft`;
   try {

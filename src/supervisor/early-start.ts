@@ -1,83 +1,80 @@
-import { configStamp } from "../child/arguments.ts";
+import { processKey } from "../child/spec.ts";
+import { ignoreError } from "../log.ts";
 import type { Plan } from "../plan/plan.ts";
+import { isInParentFolder } from "../plan/plan.ts";
+import type { RunLease } from "../run/lease.ts";
 import type { Resources } from "./lease.ts";
-import { RunLease } from "./lease.ts";
+import { Lease } from "./lease.ts";
 
-interface Early {
+interface EarlyLease {
   key: string;
-  file?: string;
-  berth: RunLease;
+  sessionFile?: string;
+  lease: RunLease;
 }
 
-/** Supplies runs with berths. One that was prepared early is only a cache hit: on any mismatch the run starts cold. */
-export class HeadStart {
-  #early: Early[] = [];
-  readonly #discards = new Set<Promise<unknown>>();
+/** Supplies runs with leases, and prepares some ahead of their runs. Only a run with the same key gets such a lease. */
+export class EarlyStart {
+  readonly #unclaimed = new Set<EarlyLease>();
+  readonly #releases = new Set<Promise<unknown>>();
   readonly #resources: Resources;
 
   constructor(resources: Resources) {
     this.#resources = resources;
   }
 
-  /** Starts the child that `plan` will need, if there is room, and keeps it until it is claimed or `until` aborts. */
+  /** Boots the child that `plan` will need, if there is room, and keeps it until it is claimed or `until` aborts. */
   prepare(plan: Plan, until: AbortSignal): void {
-    const { headStart, worktreeSetup } = plan.parent.settings;
-    // The call may yet be blocked, and a set-up command cannot be taken back.
-    if (!headStart || !plan.atHome || (plan.isolated && worktreeSetup)) return;
-    if (until.aborted || this.#resources.pool.full) return;
-    const early: Early = { key: keyOf(plan), file: plan.session?.file, berth: new RunLease(plan, this.#resources) };
-    this.#early.push(early);
+    if (!mayStartEarly(plan) || until.aborted || this.#resources.pool.full) return;
+    const early = { key: keyOf(plan), sessionFile: plan.session?.file, lease: new Lease(plan, this.#resources) };
+    this.#unclaimed.add(early);
     until.addEventListener("abort", () => this.#discard(early), { once: true });
-    const gone = early.berth.ready.then(({ child }) => {
-      void child.ready.then(() => (this.#early.includes(early) ? child.order({ type: "warm" }) : undefined));
+    const exited = early.lease.ready.then(({ child }) => {
+      if (this.#unclaimed.has(early)) child.warm();
       return child.exited;
     });
-    void gone.catch(() => {}).then(() => this.#discard(early));
+    void exited.catch(ignoreError("preparing an early child")).then(() => this.#discard(early));
   }
 
-  /** Synchronous, so that the calls of one job all claim theirs before any of them has to make room. */
+  /** This is synchronous, so that the calls of one request all claim theirs before any of them has to make room. */
   claim(plan: Plan): RunLease | undefined {
-    const key = this.#early.length > 0 && keyOf(plan);
-    const early = this.#early.find((each) => each.key === key);
-    this.#early = this.#early.filter((each) => each !== early);
-    return early?.berth;
+    const key = this.#unclaimed.size > 0 && keyOf(plan);
+    const early = [...this.#unclaimed].find((each) => each.key === key);
+    if (early) this.#unclaimed.delete(early);
+    return early?.lease;
   }
 
-  /** Whether a claimed berth's worktree is as one made now would be. A sibling tool call may have edited files. */
-  async isCurrent(berth: RunLease): Promise<boolean> {
-    try {
-      const { worktree } = await berth.ready;
-      return !worktree || (await (await this.#resources.worktrees()).isCurrent(worktree));
-    } catch {
-      return false;
-    }
-  }
-
-  /** Unclaimed children give way, both in the pool and in this plan's conversation. */
-  cold(plan: Plan): RunLease {
-    const rivals = this.#early.filter(({ file }) => file !== undefined && file === plan.session?.file);
-    const crowding = this.#resources.pool.full && rivals.length === 0 ? this.#early.slice(-1) : [];
-    for (const early of [...rivals, ...crowding]) this.#discard(early);
-    return new RunLease(plan, this.#resources);
+  /** Unclaimed leases give way to the new one, both in the pool and in the plan's conversation. */
+  create(plan: Plan): RunLease {
+    const unclaimed = [...this.#unclaimed];
+    const inConversation = unclaimed.filter(({ sessionFile }) => sessionFile && sessionFile === plan.session?.file);
+    const inPool = this.#resources.pool.full && inConversation.length === 0 ? unclaimed.slice(-1) : [];
+    for (const early of [...inConversation, ...inPool]) this.#discard(early);
+    return new Lease(plan, this.#resources);
   }
 
   async close(): Promise<void> {
-    for (const early of this.#early) this.#discard(early);
-    await Promise.all(this.#discards);
+    for (const early of this.#unclaimed) this.#discard(early);
+    await Promise.all(this.#releases);
   }
 
-  #discard(early: Early): void {
-    if (!this.#early.includes(early)) return;
-    this.#early = this.#early.filter((each) => each !== early);
-    const released = early.berth.release();
-    this.#discards.add(released);
-    void released.then(() => this.#discards.delete(released));
+  #discard(early: EarlyLease): void {
+    if (!this.#unclaimed.delete(early)) return;
+    const released = early.lease.release();
+    this.#releases.add(released);
+    void released.then(() => this.#releases.delete(released));
   }
 }
 
-function keyOf({ call, parent, launch, brief, session, keep, isolated }: Plan): string {
+/** The call may yet be blocked, and neither a set-up command nor another folder's extensions can be taken back. */
+function mayStartEarly(plan: Plan): boolean {
+  const { headStart, worktreeSetup } = plan.parent.settings;
+  return headStart && isInParentFolder(plan) && !(plan.workplace.isolated && worktreeSetup);
+}
+
+/** The key has all that went into a lease. The guest's configuration is not part of it, since a run sends its own. */
+function keyOf({ call, agent, parent, child, session, keepsSession, workplace }: Plan): string {
+  const isFork = call.initialContext === "parent";
   // Usage and other bookkeeping may be appended between the early start and the call.
-  const inherits = call.initialContext === "parent";
-  const history = inherits && parent.history.findLast(({ type }) => type !== "usage" && type !== "custom")?.id;
-  return JSON.stringify([launch, brief, session ?? keep, isolated, inherits, history, configStamp(launch.cwd)]);
+  const forkPoint = isFork && parent.history.findLast(({ type }) => type !== "usage" && type !== "custom")?.id;
+  return JSON.stringify([processKey(child), agent.name, session ?? keepsSession, workplace, isFork, forkPoint]);
 }

@@ -1,100 +1,86 @@
 import { once } from "node:events";
-import { Child } from "../child/child.ts";
-import type { Worktree, WorktreeResult } from "../git/worktree.ts";
+import type { Launcher } from "../child/child.ts";
+import type { ChildSpec } from "../child/spec.ts";
 import type { Worktrees } from "../git/worktrees.ts";
+import { ignoreError } from "../log.ts";
 import { handleOf } from "../plan/call.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { ReleaseOptions, RunLease, Workspace, WorktreeOutcome } from "../run/lease.ts";
 import type { Locks } from "../store/locks.ts";
 import type { Scratch } from "../store/scratch.ts";
-import type { Conversation } from "../store/session-file.ts";
 import { openConversation, unnamedSession } from "../store/session-file.ts";
 import { oneLine } from "../text.ts";
 import type { Pool, Slot } from "./pool.ts";
+import { openRunWorktree } from "./run-worktree.ts";
 
-/** What all the runs of one parent session share. */
+/** What all the leases of one parent session draw on. */
 export interface Resources {
   pool: Pool;
   locks: Locks;
   scratch: Scratch;
+  launcher: Launcher;
   worktrees(): Promise<Worktrees>;
 }
 
-export interface Ready {
-  child: Child;
-  conversation: Conversation;
-  worktree?: Worktree;
-}
-
-interface ReleaseOptions {
-  prompted?: boolean;
-  /** The child may be in the middle of its work. */
-  busy?: boolean;
-  after?: Promise<void>;
-}
-
-/** Everything that a run needs before its prompt: lock, slot, worktree, session file, child. Released in reverse. */
-export class RunLease {
-  /** Rejects with the reason why the run cannot start. */
-  readonly ready: Promise<Ready>;
-  /** Resolves when the wait for the lock and the pool is over. */
+/** Acquires a lock, a pool slot, a worktree, a session file and a child, in that order, and releases them in reverse. */
+export class Lease implements RunLease {
+  readonly ready: Promise<Workspace>;
   readonly admitted: Promise<void>;
   readonly #ending = new AbortController();
   readonly #slot: Slot;
-  readonly #undo: ((prompted: boolean) => unknown)[] = [];
-  #kept: WorktreeResult | undefined;
+  readonly #cleanUps: ((prompted: boolean) => Promise<unknown>)[] = [];
+  #outcome: WorktreeOutcome = {};
 
   constructor(plan: Plan, resources: Resources) {
-    // Queued at once, so that runs start in the order of their calls however long their locks take.
+    // The slot is asked for at once, so that runs start in the order of their calls however long their locks take.
     this.#slot = resources.pool.enter();
     const admitted = Promise.withResolvers<void>();
     this.admitted = admitted.promise;
-    this.ready = this.#prepare(plan, resources, admitted.resolve);
-    this.ready.catch(() => {});
+    this.ready = this.#acquire(plan, resources, admitted.resolve);
+    // An early lease may fail before any run waits for it.
+    void Promise.allSettled([this.ready]);
   }
 
-  /** Never rejects. Resolves with the worktree, if work was left in one. */
-  async release({ prompted = false, busy = false, after }: ReleaseOptions = {}): Promise<WorktreeResult | undefined> {
+  async release({ prompted = false, busy = false, after }: ReleaseOptions = {}): Promise<WorktreeOutcome> {
     this.#ending.abort();
     await after;
-    const ready = await this.ready.catch(() => undefined);
-    await ready?.child.end(busy);
-    for (const undo of this.#undo.splice(0).reverse()) await Promise.resolve(undo(prompted)).catch(() => {});
+    const [ready] = await Promise.allSettled([this.ready]);
+    if (ready.status === "fulfilled") await ready.value.child.end(busy);
+    for (const cleanUp of this.#cleanUps.splice(0).reverse())
+      await cleanUp(prompted).catch(ignoreError("releasing a lease"));
     this.#slot.free();
-    return this.#kept;
+    return this.#outcome;
   }
 
-  async #prepare(plan: Plan, resources: Resources, onAdmitted: () => void): Promise<Ready> {
+  async #acquire(plan: Plan, resources: Resources, onAdmitted: () => void): Promise<Workspace> {
     const { signal } = this.#ending;
     const ended = once(signal, "abort");
-    const { agent, call, parent, launch } = plan;
-    const stored = plan.session ?? unnamedSession(parent, plan.keep, resources.scratch);
-    const lock = await resources.locks.acquire(stored, signal);
-    this.#undo.push(lock.release);
+    const { agent, call, parent } = plan;
+    const session = plan.session ?? unnamedSession(parent, plan.keepsSession, resources.scratch);
+    const lock = await resources.locks.acquire(session, signal);
+    this.#cleanUps.push(lock.release);
     await Promise.race([this.#slot.admitted, ended]);
     signal.throwIfAborted();
     onAdmitted();
 
-    let worktree: Worktree | undefined;
-    if (plan.isolated) {
-      const worktrees = await resources.worktrees();
-      const options = { name: agent.name, key: stored.id, setup: parent.settings.worktreeSetup, signal };
-      worktree = await worktrees.open(launch.cwd, options);
-      this.#undo.push(async (prompted) => {
-        // Unprompted, it either holds nothing of the child's or is as an earlier run left it.
-        if (worktree && (prompted || worktree.from)) this.#kept = await worktrees.close(worktree);
-      });
-    }
+    const worktree = await openRunWorktree(plan, session, resources.worktrees, signal);
+    this.#cleanUps.push(async (prompted) => {
+      if (worktree) this.#outcome = await worktree.close(prompted);
+    });
+    const specFor = ({ child }: Plan): ChildSpec => {
+      const { process, guest } = worktree?.place(child) ?? child;
+      const env = { ...guest.env, ...resources.scratch.forChild() };
+      return { process, guest: { ...guest, env, sessionFile: session.file, lockToken: lock.token } };
+    };
 
-    const cwd = worktree?.cwd ?? launch.cwd;
+    const spec = specFor(plan);
     const title = oneLine([`subagent: ${agent.name}`, handleOf(call)].filter(Boolean).join(" · "), 300);
-    const context = call.initialContext ?? "empty";
-    const { conversation, undo } = await openConversation(stored, { cwd, title, context, parent });
-    this.#undo.push(async (prompted) => !prompted && (await lock.isHeld()) && undo());
+    const options = { cwd: spec.process.cwd, title, context: call.initialContext ?? "empty", parent };
+    const { conversation, undo } = await openConversation(session, options);
+    this.#cleanUps.push(async (prompted) => {
+      if (!prompted && (await lock.isHeld())) await undo();
+    });
     signal.throwIfAborted();
-
-    const argv = [...launch.argv, "--session", stored.file];
-    const env = { ...launch.env, PI_SUBAGENT_TEMPORARY: String(!stored.kept), ...resources.scratch.forChild() };
-    const child = new Child({ argv, cwd, env }, { ...plan.brief, fence: lock.fence });
-    return { child, conversation, worktree };
+    return { child: resources.launcher.launch(spec), conversation, worktree, specFor };
   }
 }

@@ -15,7 +15,7 @@ export class Pool {
     this.#readSize = readSize;
   }
 
-  /** Read at first use: a child learns its share only with its prompt. */
+  /** The size is read at first use, since a child learns its share only with its prompt. */
   get size(): number {
     this.#size ??= this.#readSize();
     return this.#size;

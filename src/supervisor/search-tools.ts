@@ -8,24 +8,25 @@ const TOOLS = { grep: createGrepTool, find: createFindTool };
 
 /**
  * Pi downloads `rg` and `fd` when its grep and find tools first run, which an offline child cannot do.
- * So each runs once here. One that still fails is named in the result, with Pi's reason.
+ * So each tool runs once here. One that still fails is named in the result, with Pi's reason.
  */
-export function searchToolSupplier(): (plan: Plan) => Promise<string[]> {
-  const tried = new Map<string, Promise<string[]>>();
-  return async ({ brief }) => {
-    const needed = Object.entries(TOOLS).filter(([name]) => brief.required.includes(name) || brief.inherited?.[name]);
-    const attempts = needed.map(([name, create]) => {
-      const attempt = () => create(HERE).execute("probe", { pattern: "probe", limit: 1 });
-      const failure = (error: unknown) => [
-        `Its ${name} tool cannot work until the user fixes this: ${messageOf(error)}`,
-      ];
-      if (!tried.has(name))
-        tried.set(
-          name,
-          attempt().then(() => [], failure),
-        );
-      return tried.get(name) ?? [];
-    });
-    return (await Promise.all(attempts)).flat();
-  };
+export class SearchTools {
+  readonly #problems = new Map<string, Promise<string[]>>();
+
+  /** Resolves with a note for each search tool of the plan's that cannot work. */
+  async ensure({ child }: Plan): Promise<string[]> {
+    const { required, inherited } = child.guest.tools;
+    const needed = Object.entries(TOOLS).filter(([name]) => required.includes(name) || inherited?.[name]);
+    for (const [name, create] of needed) if (!this.#problems.has(name)) this.#problems.set(name, tryTool(name, create));
+    return (await Promise.all(needed.map(([name]) => this.#problems.get(name) ?? []))).flat();
+  }
+}
+
+async function tryTool(name: string, create: (typeof TOOLS)[keyof typeof TOOLS]): Promise<string[]> {
+  try {
+    await create(HERE).execute("probe", { pattern: "probe", limit: 1 });
+    return [];
+  } catch (error) {
+    return [`Its ${name} tool cannot work until the user fixes this: ${messageOf(error)}`];
+  }
 }

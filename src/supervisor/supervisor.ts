@@ -1,26 +1,29 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
+import type { Launcher } from "../child/child.ts";
 import type { Worktrees } from "../git/worktrees.ts";
 import type { Plan, Refusal } from "../plan/plan.ts";
-import type { Spend } from "../run/progress.ts";
-import { addUsage } from "../run/progress.ts";
+import { isRefusal } from "../plan/plan.ts";
 import type { RunDeps, RunOptions } from "../run/run.ts";
 import { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import { summarize } from "../run/snapshot.ts";
 import { Locks } from "../store/locks.ts";
 import { Scratch } from "../store/scratch.ts";
-import { HeadStart } from "./early-start.ts";
+import { EarlyStart } from "./early-start.ts";
 import { Pool } from "./pool.ts";
-import { searchToolSupplier } from "./search-tools.ts";
+import { SearchTools } from "./search-tools.ts";
+import { UsageLedger } from "./usage-ledger.ts";
 
 export interface SupervisorOptions {
   sessionId: string;
+  agentDir: string;
+  launcher: Launcher;
   poolSize(): number;
   ask: RunDeps["ask"];
   onUsage(record: UsageRecord): void;
-  /** Report usage as it happens, not when a run ends. A child does, since it may be killed and has a cost limit. */
+  /** Whether usage is reported as it happens, not when a run ends. A child does, since it may be killed and has a cost limit. */
   eagerUsage: boolean;
 }
 
@@ -28,56 +31,69 @@ export const MAX_RETAINED = 1024;
 const MAX_RETAINED_TEXT = 16 * 1024 * 1024;
 const OLD_OUTPUT_LENGTH = 4000;
 /** An exit takes more processor time than a short run. Siblings that finish together get their answers out first. */
-const LINGER_MS = 150;
+const EXIT_DELAY_MS = 150;
 
 /** All the runs of one parent session. */
 export class Supervisor {
   readonly scratch: Scratch;
-  readonly #options: SupervisorOptions;
-  readonly #surroundings: RunDeps;
+  readonly agentDir: string;
+  readonly #deps: RunDeps;
+  readonly #leases: EarlyStart;
+  readonly #ledger: UsageLedger;
   readonly #active = new Map<string, Run>();
   /** The last snapshot of each finished run, oldest first. */
   readonly #finished = new Map<string, Snapshot>();
   readonly #unreleased = new Set<Promise<unknown>>();
-  readonly #unbilled = new Map<string, Map<string, UsageRecord>>();
   readonly #listeners = new Set<() => void>();
   #worktrees: Promise<Worktrees> | undefined;
   readonly #closed = new AbortController();
 
   constructor(options: SupervisorOptions) {
-    this.#options = options;
+    this.agentDir = options.agentDir;
     this.scratch = new Scratch(options.sessionId);
     this.#track(this.scratch.sweep());
     const pool = new Pool(options.poolSize);
-    this.#surroundings = {
-      berths: new HeadStart({ pool, locks: new Locks(), scratch: this.scratch, worktrees: () => this.worktrees() }),
+    const { launcher } = options;
+    const searchTools = new SearchTools();
+    this.#ledger = new UsageLedger(options.onUsage);
+    this.#leases = new EarlyStart({
+      ...{ pool, launcher, locks: new Locks(), scratch: this.scratch },
+      worktrees: () => this.worktrees(),
+    });
+    this.#deps = {
+      claimLease: (plan) => this.#leases.claim(plan),
+      createLease: (plan) => this.#leases.create(plan),
       ask: options.ask,
-      spend: (spend, snapshot) => this.#spend(spend, snapshot),
-      lull: async () => {
-        if (this.#running > 1 && !pool.full)
-          await sleep(LINGER_MS, undefined, { signal: this.#closed.signal }).catch(() => {});
+      spend: (spend, snapshot) => {
+        this.#ledger.add(spend, snapshot);
+        if (options.eagerUsage) this.#ledger.bill(snapshot.id);
       },
-      share: () => Math.max(1, Math.floor(pool.size / this.#running)),
-      equip: searchToolSupplier(),
+      delayExit: async () => {
+        if (this.#runningCount <= 1 || pool.full) return;
+        await Promise.allSettled([sleep(EXIT_DELAY_MS, undefined, { signal: this.#closed.signal })]);
+      },
+      childPoolSize: () => Math.max(1, Math.floor(pool.size / this.#runningCount)),
+      ensureSearchTools: (plan) => searchTools.ensure(plan),
     };
   }
 
-  /** Loaded on first need: execa takes longer to import than all the rest. */
+  /** The git code loads on first need, since execa takes longer to import than all the rest. */
   worktrees(): Promise<Worktrees> {
     this.#worktrees ??= import("../git/worktrees.ts").then(({ Worktrees }) => new Worktrees());
     return this.#worktrees;
   }
 
-  /** Starts `plan`'s child ahead of its run. See HeadStart. */
+  /** Boots `plan`'s child ahead of its run, and keeps it until a run claims it or `until` aborts. */
   prepare(plan: Plan | Refusal, until: AbortSignal): void {
-    if ("cause" in plan || this.#closed.signal.aborted) return;
-    this.#surroundings.berths.prepare(plan, until);
-    if (plan.parent.settings.headStart) void this.#surroundings.equip(plan);
+    if (isRefusal(plan) || this.#closed.signal.aborted) return;
+    this.#leases.prepare(plan, until);
+    if (plan.parent.settings.headStart) void this.#deps.ensureSearchTools(plan);
   }
 
-  start(plan: Plan | Refusal, { id = this.#newId(), background = false, ...rest }: Partial<RunOptions> = {}): Run {
+  /** Only the session calls this. A run that continues another is given that one's id. */
+  add({ id = this.#newId(), ...options }: Omit<RunOptions, "id"> & { id?: string }): Run {
     this.#closed.signal.throwIfAborted();
-    const run = new Run(plan, { id, background, ...rest }, this.#surroundings);
+    const run = new Run({ id, ...options }, this.#deps);
     const earlier = this.#finished.get(id);
     this.#finished.delete(id);
     this.#active.set(id, run);
@@ -87,7 +103,7 @@ export class Supervisor {
         this.#active.delete(id);
         // A follow-up that failed before its prompt must not cost the id its conversation.
         this.retain(snapshot.session || !earlier ? snapshot : { ...snapshot, session: earlier.session });
-        this.#bill(id);
+        this.#ledger.bill(id);
       }
       this.#changed();
     });
@@ -112,7 +128,7 @@ export class Supervisor {
     return [...this.#active.values()].map((run) => run.snapshot);
   }
 
-  /** Oldest first. */
+  /** The oldest comes first. */
   finished(): Snapshot[] {
     return [...this.#finished.values()];
   }
@@ -140,33 +156,11 @@ export class Supervisor {
   async close(cause: string): Promise<void> {
     this.#closed.abort(new Error(cause));
     for (const run of this.#active.values()) void run.stop(cause);
-    await Promise.all([this.#surroundings.berths.close(), ...this.#unreleased]);
+    await Promise.all([this.#leases.close(), ...this.#unreleased]);
   }
 
-  get #running(): number {
+  get #runningCount(): number {
     return this.active().filter(({ status }) => status === "running").length;
-  }
-
-  #spend({ by, usage }: Spend, { id, agent, model: current = "" }: Snapshot): void {
-    const [provider = "", ...rest] = current.split("/");
-    const payer = by ?? { provider, model: rest.join("/") };
-    const records = this.#unbilled.get(id) ?? new Map<string, UsageRecord>();
-    const key = JSON.stringify(payer);
-    const sum = addUsage(usage, records.get(key)?.usage ?? addUsage());
-    this.#unbilled.set(id, records.set(key, { kind: "subagent", ...payer, usage: sum, note: agent }));
-    if (this.#options.eagerUsage) this.#bill(id);
-  }
-
-  #bill(id: string): void {
-    const records = [...(this.#unbilled.get(id)?.values() ?? [])];
-    this.#unbilled.delete(id);
-    for (const record of records.filter(({ usage }) => usage.totalTokens + usage.cost.total > 0)) {
-      try {
-        this.#options.onUsage(record);
-      } catch {
-        // The session cannot be written. The run's end must still reach those who wait for it.
-      }
-    }
   }
 
   #changed(): void {

@@ -1,17 +1,19 @@
 import type { Run } from "../run/run.ts";
-import { activityOf, type Snapshot } from "../run/snapshot.ts";
+import { activityOf, type Snapshot, summarizeAll } from "../run/snapshot.ts";
+import { sendMessage } from "../session/follow-up.ts";
 import { factsOf } from "../session/report.ts";
+import type { SubagentSession } from "../session/session.ts";
 import { clip } from "../text.ts";
-import { type Invocation, liveViews, summaries, textResult, withProgress } from "./invocation.ts";
+import type { Invocation } from "./invocation.ts";
+import { liveViews, textResult, withProgress } from "./invocation.ts";
 import type { ControlInput } from "./schemas.ts";
-import type { Desk } from "./subagent.ts";
 
 const MAX_WAIT_SECONDS = 240;
 const DEFAULT_LIMIT = 2000;
 const MAX_LIMIT = 32_000;
 
-export async function control(desk: Desk, input: ControlInput, invocation: Invocation) {
-  const { supervisor } = desk.host;
+export async function control(session: SubagentSession, input: ControlInput, invocation: Invocation) {
+  const { supervisor } = session;
   const { action, id, message = "", timeoutSeconds = 0 } = checked(input);
   if (!id) {
     const runs = [...supervisor.finished(), ...supervisor.active()].map(identify);
@@ -21,7 +23,7 @@ export async function control(desk: Desk, input: ControlInput, invocation: Invoc
   if (!known) throw new Error(`No run has the id "${clip(id, 50)}"; send observe without an id to list them.`);
 
   if (action === "message") {
-    const { run, isNew } = await desk.message(id, message, { from: "main agent", signal: invocation.signal });
+    const { run, isNew } = await sendMessage(session, id, message, { origin: "tool", signal: invocation.signal });
     if (!isNew || run.snapshot.background) return observation(run.snapshot, input, "Messaged");
     const result = await withProgress(run.done, supervisor, invocation, () => ({ runs: liveViews([run]) }));
     return { ...observation(result, { limit: MAX_LIMIT, ...input }), isError: result.outcome !== "completed" };
@@ -35,7 +37,7 @@ export async function control(desk: Desk, input: ControlInput, invocation: Invoc
     await withProgress(waitFor(run, timeoutSeconds, invocation.signal), supervisor, invocation, details);
   }
   const snapshot = run?.snapshot ?? known;
-  if (waits && !invocation.signal?.aborted) desk.markTold(snapshot);
+  if (waits && !invocation.signal?.aborted) session.delivery.withdraw(snapshot);
   const timedOut = waits && snapshot.status !== "idle" && !invocation.signal?.aborted;
   return observation(snapshot, input, action === "stop" ? "Stopped" : "Observed", timedOut);
 }
@@ -92,7 +94,7 @@ function observation(
     timedOut,
     notes: notes.length > 0 ? notes : undefined,
   };
-  return jsonResult(data, summaries([brief ? { ...snapshot, output: "", steps: [] } : snapshot]), brief);
+  return jsonResult(data, summarizeAll([brief ? { ...snapshot, output: "", steps: [] } : snapshot]), brief);
 }
 
 function jsonResult(data: object, runs: Snapshot[], brief?: string) {

@@ -1,11 +1,12 @@
-import type { Session } from "../flow/flow.ts";
+import type { FlowContext } from "../flow/flow.ts";
 import { Flow } from "../flow/flow.ts";
 import type { Unit } from "../flow/units.ts";
 import { isMerged } from "../flow/units.ts";
+import type { Run } from "../run/run.ts";
 import { summarize } from "../run/snapshot.ts";
-import type { Journal } from "../session/journal.ts";
-import { whereIs, withinLimits } from "../session/report.ts";
-import type { Host } from "../session/session.ts";
+import type { SubagentSession } from "../session/session.ts";
+import { withinLimits } from "../session/size-limit.ts";
+import { whereIs } from "../session/worktree-report.ts";
 import { oneLine } from "../text.ts";
 import type { Details } from "../ui/block.ts";
 import { type Invocation, textResult, withProgress } from "./invocation.ts";
@@ -14,14 +15,12 @@ import { validate } from "./validate.ts";
 
 /** The `subagent_flow` tool. It keeps a blocked flow from one call to the next. */
 export class FlowTool {
-  readonly #host: Host;
-  readonly #journal: Journal;
+  readonly #session: SubagentSession;
   #blocked: Flow | undefined;
   #busy = false;
 
-  constructor(host: Host, journal: Journal) {
-    this.#host = host;
-    this.#journal = journal;
+  constructor(session: SubagentSession) {
+    this.#session = session;
   }
 
   async execute(input: FlowInput, invocation: Invocation) {
@@ -35,14 +34,21 @@ export class FlowTool {
   }
 
   async #execute({ units, guidance, model }: FlowInput, invocation: Invocation) {
-    const { supervisor } = this.#host;
+    const session = this.#session;
+    const { supervisor } = session;
     const { ctx, signal = new AbortController().signal } = invocation;
-    if (!units === !guidance?.trim())
-      throw new Error('Send either "units" to start a flow, or "guidance" to repair one.');
+    const [starts, repairs] = [units !== undefined, Boolean(guidance?.trim())];
+    if (starts === repairs) throw new Error('Send either "units" to start a flow, or "guidance" to repair one.');
     if (!ctx.tools.some(({ name }) => name === "bash"))
       throw new Error("A flow validates through the bash tool, which is not active.");
-    const parent = await this.#host.parent(ctx);
-    const session: Session = { parent, signal, validate: (...args) => validate(...args, invocation) };
+    const parent = await session.readParent();
+    const context: FlowContext = {
+      parent,
+      signal,
+      validate: (...args) => validate(...args, invocation),
+      start: async (call, plan) => (await session.start({ calls: [call] }, { origin: "flow", signal, plan }))[0] as Run,
+      prepare: (call, until, plan) => session.prepare(call, until, plan),
+    };
 
     const flow = units
       ? await Flow.plan(
@@ -60,10 +66,10 @@ export class FlowTool {
     flow.onChange = () => {
       const open = flow.units.filter(({ stage }) => !/^(merged|done|failed|stopped)$/.test(stage));
       const paths = open.flatMap(({ worktree }) => worktree?.path ?? []);
-      if (String(paths) !== recorded) this.#journal.write({ flow: paths });
+      if (String(paths) !== recorded) session.journal.write({ flow: paths });
       recorded = String(paths);
     };
-    const work = units ? flow.start(session) : flow.repair(session, guidance ?? "", model);
+    const work = units ? flow.start(context) : flow.repair(context, guidance ?? "", model);
     await withProgress(work, supervisor, invocation, () => detailsOf(flow));
     if (flow.blocked) this.#blocked = flow;
 

@@ -1,8 +1,7 @@
 // The tools as the main model reads them. Every character here is sent with every request.
-import { type Static, type TObject, Type } from "typebox";
 
-/** The type of the custom session entries that record runs. */
-export const JOURNAL = "subagent-runs";
+import { type Static, type TObject, Type } from "typebox";
+import { CONTROL_TOOL, FLOW_TOOL, SUBAGENT_TOOL } from "../names.ts";
 
 const text = (description?: string) => Type.Optional(Type.String({ description }));
 const whole = (description?: string) => Type.Optional(Type.Integer({ description }));
@@ -13,7 +12,7 @@ export const BATCH = { minItems: 1, maxItems: 8 };
 
 // Models write properties in this order. The head start needs all else before a call's prompt.
 export const SUBAGENT = tool(
-  "subagent",
+  SUBAGENT_TOOL,
   "Delegate to the listed subagents, each in its own context: for broad searches, reviews and independent tasks. " +
     "Calls run in parallel. An agent sees only your prompt and returns its last message.",
   Type.Object({
@@ -38,7 +37,7 @@ export const SUBAGENT = tool(
 
 export const CONTROL = {
   ...tool(
-    "subagent_control",
+    CONTROL_TOOL,
     "observe: list subagent runs, or read one. message: steer a running one or continue an idle one. stop: end one. " +
       "Background results arrive by themselves; do not poll.",
     Type.Object({
@@ -55,7 +54,7 @@ export const CONTROL = {
 };
 
 export const FLOW = tool(
-  "subagent_flow",
+  FLOW_TOOL,
   "Build independent code changes in parallel git worktrees, and merge each into the current branch only if its " +
     "validation passes. Needs a clean tree. Send units to start, or guidance to repair a blocked unit once.",
   Type.Object({

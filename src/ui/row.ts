@@ -1,7 +1,7 @@
 // One line for one run, and the pieces that every view shares.
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
-import { activityOf, runningStep, type Snapshot, verdictOf } from "../run/snapshot.ts";
+import { activityOf, resultStatusOf, runningStep, type Snapshot } from "../run/snapshot.ts";
 import { count, oneLine } from "../text.ts";
 
 export const FRAME_MS = 100;
@@ -42,8 +42,8 @@ export interface Row {
 
 export function stateOf(run: Snapshot): State {
   if (run.status !== "idle") return run.status === "queued" ? "queued" : run.asking ? "needs you" : "working";
-  const verdict = verdictOf(run);
-  return verdict === "completed" ? "done" : verdict;
+  const status = resultStatusOf(run);
+  return status === "completed" ? "done" : status;
 }
 
 export function glyph(state: State, { theme, now }: Canvas): string {

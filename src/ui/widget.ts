@@ -21,7 +21,7 @@ export function drawWidget(runs: Snapshot[], canvas: Canvas): string[] {
     : rows;
 }
 
-/** Background runs, above the editor. */
+/** The rows above the editor. */
 export class Widget {
   readonly #ui: ExtensionUIContext;
   readonly #supervisor: Supervisor;
@@ -38,12 +38,17 @@ export class Widget {
     });
   }
 
-  /** While /subagents shows the same runs. */
+  /** The widget is hidden while /subagents shows the same runs. */
   setHidden(hidden: boolean): void {
     this.#hidden = hidden;
   }
 
-  add(runs: Run[]): void {
+  /** Takes the runs that have no live block of their own in the chat. */
+  add(all: Run[]): void {
+    const runs = all.filter(
+      ({ snapshot: { background, origin } }) => background || (origin !== "tool" && origin !== "flow"),
+    );
+    if (runs.length === 0) return;
     for (const { snapshot } of runs) this.#ids.add(snapshot.id);
     this.#ui.setWidget(KEY, (tui, theme) => ({
       dispose: animate(this.#supervisor, () => tui.requestRender()),

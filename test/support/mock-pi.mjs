@@ -80,17 +80,26 @@ if (process.argv.includes("die-at-start")) {
 }
 if (process.argv.includes("hang-at-start")) forever();
 else {
+  const guest = (type) =>
+    send({
+      type: "extension_ui_request",
+      method: "setStatus",
+      statusKey: "subagent-guest",
+      statusText: `{"type":"${type}"}`,
+    });
   for await (const line of createInterface({ input: process.stdin })) {
     const { id, type, message } = JSON.parse(line);
+    if (type === "guest_boot") await guest("parked");
+    if (type === "guest_start") await guest("ready");
     if (type !== "prompt") continue;
-    const isOrder = message.startsWith("/");
+    const isCommand = message.startsWith("/");
     await send({
       id,
       type: "response",
       command: type,
       success: true,
-      data: { disposition: isOrder ? "handled" : "started" },
+      data: { disposition: isCommand ? "handled" : "started" },
     });
-    if (!isOrder) void (faults[message] ?? (() => answer(`echo ${message}`)))();
+    if (!isCommand) void (faults[message] ?? (() => answer(`echo ${message}`)))();
   }
 }

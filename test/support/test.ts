@@ -1,3 +1,4 @@
+import * as fc from "fast-check";
 import { test as base } from "vitest";
 import { createSandbox } from "./sandbox.ts";
 
@@ -13,3 +14,6 @@ export const test = base.extend({
 
 /** Property tests are seeded, so that a failure repeats. */
 export const SEEDED = { seed: 20_270_102, numRuns: 300 };
+
+/** Text with the characters that trouble JSON, line readers and UTF-8. */
+export const anyText = fc.string({ unit: fc.constantFrom(...'a"\\\n\t\0é日😀\u2028{'), maxLength: 150, size: "max" });

@@ -1,0 +1,173 @@
+import { join } from "node:path";
+import type { RpcCommand, RpcExtensionUIResponse } from "@earendil-works/pi-coding-agent";
+import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
+import type { StartupCommand } from "../guest/protocol.ts";
+import { CHANNEL, EXIT_LOCK_LOST } from "../guest/protocol.ts";
+import { oneLine } from "../text.ts";
+import { commandLine } from "./arguments.ts";
+import type { ChildListener, ChildRecord } from "./child.ts";
+import { isDialog, StartError } from "./child.ts";
+import { ChildLog } from "./child-log.ts";
+import type { Exit } from "./process-group.ts";
+import { ProcessGroup } from "./process-group.ts";
+import { RecordReader } from "./records.ts";
+import type { ChildSpec, ProcessSpec } from "./spec.ts";
+
+const START_DEADLINE_SECONDS = 60;
+const STDERR_TAIL = 2000;
+const MAX_EARLY_RECORDS = 50;
+const ABORT_ID = "abort";
+
+/** One Pi process and its RPC channel. */
+export class RpcProcess {
+  readonly exited: Promise<string>;
+  readonly #spec: ChildSpec;
+  readonly #group: ProcessGroup;
+  readonly #log: ChildLog;
+  readonly #parked = Promise.withResolvers<void>();
+  readonly #ready = Promise.withResolvers<void>();
+  readonly #aborted = Promise.withResolvers<void>();
+  #isReady = false;
+  /** Why this side ended the process before it was ready. */
+  #failure: StartError | undefined;
+  #stderr = "";
+  #listener: ChildListener | undefined;
+  /** The dialogs and guest events from before a run was listening. */
+  readonly #earlyRecords: ChildRecord[] = [];
+
+  constructor(spec: ChildSpec) {
+    const { cwd, env } = spec.process;
+    const argv = commandLine(spec);
+    this.#spec = spec;
+    this.#group = new ProcessGroup(argv, { cwd, env: { ...process.env, ...env } });
+    const { pid, stdout, stderr } = this.#group.leader;
+    this.#log = new ChildLog(pid, spec, argv);
+    this.exited = this.#group.closed.then((exit) => {
+      this.#log.end(exit);
+      return this.#failure?.message ?? this.#describeExit(exit);
+    });
+
+    const reader = new RecordReader((record) => this.#receive(record as ChildRecord));
+    stdout?.on("data", (chunk: Buffer) => {
+      this.#listener?.onOutput();
+      reader.push(chunk);
+    });
+    stderr?.setEncoding("utf8").on("data", (text: string) => {
+      this.#log.stderr(text);
+      const recent = this.#stderr + text;
+      this.#stderr = recent.slice(-STDERR_TAIL);
+      if (this.#isReady || !isLockedOut(recent, spec.process)) return;
+      this.#failStart("locked_out", "The child was locked out of Pi's own files.");
+    });
+    this.#write({ type: "guest_boot", cwd, env });
+  }
+
+  warm(): void {
+    this.#write({ type: "guest_warm", model: this.#spec.guest.model });
+  }
+
+  async start(config: ChildSpec["guest"]): Promise<void> {
+    this.#log.hideSecretsOf(config);
+    const expire = () => this.#failStart("timeout", `The child did not start within ${START_DEADLINE_SECONDS} s.`);
+    const deadline = setTimeout(expire, START_DEADLINE_SECONDS * 1000);
+    // A child that is stopped while it boots must not find its start waiting in the pipe.
+    void this.#parked.promise.then(() => this.#write({ type: "guest_start", config }));
+    const exit = await Promise.race([this.#ready.promise, this.exited]);
+    clearTimeout(deadline);
+    if (exit !== undefined) throw this.#failure ?? new StartError("exited", exit);
+  }
+
+  listen(listener: ChildListener): void {
+    this.#listener = listener;
+    for (const record of this.#earlyRecords.splice(0)) listener.onRecord(record);
+  }
+
+  send(command: RpcCommand | RpcExtensionUIResponse): void {
+    if (command.type === "prompt") this.#log.hide(command.message);
+    this.#write(command);
+  }
+
+  async end(busy: boolean): Promise<void> {
+    if (busy && this.#isReady) {
+      this.#write({ id: ABORT_ID, type: "abort" });
+      await this.#group.allowTimeFor(this.#aborted.promise);
+    }
+    this.#group.leader.stdin?.end();
+    // Until it is ready, Pi has nothing to save.
+    if (this.#isReady) await this.#group.allowTimeFor(this.exited);
+    await this.#group.kill();
+  }
+
+  #write(command: RpcCommand | RpcExtensionUIResponse | StartupCommand): void {
+    const { stdin } = this.#group.leader;
+    if (stdin?.writable) stdin.write(`${JSON.stringify(command)}\n`);
+  }
+
+  #receive(raw: ChildRecord): void {
+    // An error thrown from a stream's callback would end Pi, and any program in the child can write to its stdout.
+    try {
+      const record = unwrapGuestEvent(raw);
+      if (record.type === "extension_error") this.#log.extensionError(record);
+      if (record.type === "response" && record.id === ABORT_ID) this.#aborted.resolve();
+      else if (this.#listener) this.#listener.onRecord(record);
+      else this.#receiveAtStart(record);
+    } catch (error) {
+      this.#log.error(`handling a ${raw.type} record`, error);
+    }
+  }
+
+  #receiveAtStart(record: ChildRecord): void {
+    const event = record.type === "guest" ? record.event : undefined;
+    if (event?.type === "parked") this.#parked.resolve();
+    else if (event?.type === "stale") this.#failStart("stale", "The child's configuration changed while it waited.");
+    else if (event?.type === "refused") this.#failStart("refused", oneLine(event.cause, 1000));
+    else if (event?.type === "ready" && !this.#failure) {
+      this.#isReady = true;
+      this.#ready.resolve();
+    } else if (record.type === "response" && !this.#isReady) {
+      this.#failStart("refused", "The child did not load the guest extension; check the `command` setting.");
+    } else if ((event || isDialog(record)) && this.#earlyRecords.length < MAX_EARLY_RECORDS) {
+      this.#earlyRecords.push(record);
+    }
+  }
+
+  #failStart(kind: StartError["kind"], cause: string): void {
+    if (this.#failure) return;
+    this.#failure = new StartError(kind, kind === "timeout" ? this.#withEvidence(cause) : cause);
+    void this.end(false);
+  }
+
+  #describeExit({ code, signal, error }: Exit): string {
+    if (error) return `The child could not be started: ${error.message}.`;
+    if (code === EXIT_LOCK_LOST) return "Another process took over this session while the child was suspended.";
+    const end = signal ? `was killed by ${signal}` : `exited with code ${code}`;
+    return this.#withEvidence(`The child ${end} ${this.#isReady ? "before it answered" : "while starting"}.`);
+  }
+
+  #withEvidence(cause: string): string {
+    const dialog = this.#isReady ? undefined : this.#earlyRecords.find(isDialog);
+    const question =
+      dialog && `An extension asked "${oneLine(dialog.title)}" at start-up, when Pi cannot take an answer.`;
+    return [cause, question, oneLine(this.#stderr, STDERR_TAIL)].filter(Boolean).join(" ");
+  }
+}
+
+function unwrapGuestEvent(record: ChildRecord): ChildRecord {
+  const isStatus = record.type === "extension_ui_request" && record.method === "setStatus";
+  return isStatus && record.statusKey === CHANNEL
+    ? { type: "guest", event: JSON.parse(record.statusText ?? "") }
+    : record;
+}
+
+/**
+ * Pi waits only briefly for the locks on its own files, which a crowd of starting children contends for and a killed
+ * one leaves behind. It then dies, or carries on without the user's settings and so without their permission gates.
+ * Its words on stderr are the only sign, and they count only when they name one of those files.
+ */
+function isLockedOut(stderr: string, { agentDir, cwd }: ProcessSpec): boolean {
+  const settings = [agentDir, join(cwd, CONFIG_DIR_NAME)].map((dir) => join(dir, "settings.json"));
+  const lockedFile = /code: .ELOCKED.,\s+file: .(.*)['"]/.exec(stderr)?.[1]?.replaceAll("\\\\", "\\");
+  return (
+    lockedFile === agentDir || settings.some((file) => stderr.includes(`${file}: Lock file is already being held`))
+  );
+}

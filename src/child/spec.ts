@@ -1,0 +1,44 @@
+import type { Args } from "@earendil-works/pi-coding-agent";
+import type { GuestConfig } from "../guest/protocol.ts";
+
+/** A child as plain data. Only the launcher knows how it becomes a process. */
+export interface ChildSpec {
+  process: ProcessSpec;
+  guest: GuestConfig;
+}
+
+/** What is fixed once Pi has booted. A waiting child can serve any run whose `ProcessSpec` equals its own. */
+export interface ProcessSpec {
+  /** The program and first arguments that start Pi. Absent means the parent's own install. */
+  command?: string[];
+  cwd: string;
+  agentDir: string;
+  /** Added to the parent's environment. */
+  env: Record<string, string>;
+  /** Paths and `builtin:` names. */
+  extensions: string[];
+  /** Whether Pi also loads the extensions that it finds in its folders and settings. */
+  discoverExtensions: boolean;
+  /** The decision on trusting `cwd`. Absent leaves it to Pi. */
+  approve?: boolean;
+  flags: InheritedFlags;
+}
+
+/** The parent's flags that apply to its children too, with absolute paths. */
+export type InheritedFlags = Pick<
+  Args,
+  | "excludeTools"
+  | "noMcp"
+  | "skills"
+  | "noSkills"
+  | "promptTemplates"
+  | "noPromptTemplates"
+  | "noContextFiles"
+  | "systemPrompt"
+  | "appendSystemPrompt"
+>;
+
+/** Equal for two specs exactly when the same process would be started for both. */
+export function processKey(spec: ChildSpec): string {
+  return JSON.stringify([spec.process, process.env]);
+}

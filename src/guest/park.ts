@@ -1,0 +1,95 @@
+// Holds a booted child still, before any other extension's hook, until the parent says what it is for.
+
+import { AgentSession, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../errors.ts";
+import { findModel } from "./model.ts";
+import type { Emit, GuestConfig, StartupCommand } from "./protocol.ts";
+import { emitter, WARM_EVENT } from "./protocol.ts";
+
+/** Applies a run's configuration, and returns the step that follows the other extensions' start-up hooks. */
+type Configure = (session: AgentSession, config: GuestConfig, emit: Emit) => Promise<() => Promise<void>>;
+
+/**
+ * Pi calls `bindExtensions` to fire `session_start`, and reads stdin only afterwards. Wrapping that method is the
+ * one way in which an extension can reach its `AgentSession`, and can act both before and after all other extensions.
+ */
+export async function parkChild(pi: ExtensionAPI, configure: Configure): Promise<void> {
+  const commands = readCommands();
+  const { value: boot } = await commands.next();
+  if (boot?.type !== "guest_boot") throw new Error("The guest extension runs only in a subagent's child.");
+  // A wrapper such as ssh passes on neither of these.
+  Object.assign(process.env, boot.env);
+  process.chdir(boot.cwd);
+
+  const { bindExtensions } = AgentSession.prototype;
+  AgentSession.prototype.bindExtensions = async function (bindings) {
+    AgentSession.prototype.bindExtensions = bindExtensions;
+    const emit = emitter(bindings.uiContext);
+    try {
+      const config = await waitForStart(pi, this, commands, emit);
+      const finish = await configure(this, config, emit);
+      // Pi cannot take the answer to a dialog that a start-up hook awaits. With nothing else to wait for, it exits.
+      process.stdin.unref?.();
+      await bindExtensions.call(this, bindings);
+      process.stdin.ref?.();
+      await finish();
+      emit({ type: "ready" });
+    } catch (error) {
+      emit({ type: "refused", cause: messageOf(error) });
+      await untilKilled();
+    }
+  };
+}
+
+async function waitForStart(
+  pi: ExtensionAPI,
+  session: AgentSession,
+  commands: AsyncGenerator<StartupCommand>,
+  emit: Emit,
+): Promise<GuestConfig> {
+  const started = new AbortController();
+  let isStale = () => false;
+  emit({ type: "parked" });
+  for await (const command of commands) {
+    if (command.type === "guest_warm") {
+      const { watchStartupFiles } = await import("./startup-files.ts");
+      isStale = watchStartupFiles(session);
+      pi.events.emit(WARM_EVENT, session.extensionRunner.createContext());
+      void (await import("./warm.ts")).warm(session, findModel(session, command.model), started.signal);
+    } else if (command.type === "guest_start") {
+      started.abort();
+      if (isStale()) {
+        emit({ type: "stale" });
+        await untilKilled();
+      }
+      openSession(session, command.config.sessionFile);
+      return command.config;
+    }
+  }
+  // The parent is gone. Exiting here spares the other extensions' shutdown hooks.
+  process.exit(0);
+}
+
+/** A spare child boots before its conversation is known. */
+function openSession(session: AgentSession, file: string | undefined): void {
+  if (!file || file === session.sessionFile) return;
+  session.sessionManager.setSessionFile(file);
+  session.refreshContext();
+  session.agent.sessionId = session.sessionId;
+}
+
+/** The parent sends nothing after `guest_start` until it hears `ready`, so no line of Pi's own is consumed here. */
+async function* readCommands(): AsyncGenerator<StartupCommand> {
+  const decoder = new TextDecoder();
+  let rest = "";
+  for await (const chunk of process.stdin.iterator({ destroyOnReturn: false })) {
+    const lines = (rest + decoder.decode(chunk, { stream: true })).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) yield JSON.parse(line);
+  }
+}
+
+/** Exiting at once could drop the event that says why. */
+function untilKilled(): Promise<never> {
+  return new Promise(() => {});
+}

@@ -1,0 +1,115 @@
+// The library's public types. This file imports nothing of the source, so that a dependent package compiles without
+// a build and whatever its compiler options. index.ts is checked against it.
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+/** This Pi session's subagents. They share one pool with the tools, and stop when the session ends. */
+export function connect(pi: ExtensionAPI, ctx: ExtensionContext): Promise<Subagents>;
+
+export interface Subagents {
+  /** The agents as they are on disk now. */
+  agents(): Catalog;
+  /** Throws on a malformed call. Any other failure is in the run's final snapshot. */
+  start(call: Call, signal?: AbortSignal): Promise<Run>;
+  /** Boots the child for a call that is coming, and keeps it until `start` claims it or `until` aborts. */
+  prepare(call: Omit<Call, "prompt">, until: AbortSignal): Promise<void>;
+  worktrees(): Promise<Worktrees>;
+}
+
+export interface Catalog {
+  entries: { name: string; source: string; file: string; agent?: Agent; error?: string }[];
+  diagnostics: string[];
+}
+
+export interface Agent {
+  name: string;
+  description: string;
+  file: string;
+  body: string;
+  tools?: string[];
+  isolation?: "worktree";
+}
+
+/** The fields are those of a call of the `subagent` tool. */
+export interface Call {
+  agent: string;
+  prompt: string;
+  name?: string;
+  model?: string;
+  cwd?: string;
+  session?: string;
+  initialContext?: "empty" | "parent";
+  inactivityTimeout?: number;
+  timeout?: number;
+}
+
+export interface Run {
+  readonly snapshot: Snapshot;
+  /** Resolves with the final snapshot, and never rejects. */
+  readonly done: Promise<Snapshot>;
+  /** Calls `listener` with each new snapshot, until the run ends or the returned function is called. */
+  subscribe(listener: (snapshot: Snapshot) => void): () => void;
+  /** Returns false when the run is over and the text was not taken. */
+  steer(text: string): boolean;
+  stop(): Promise<Snapshot>;
+}
+
+export type Outcome =
+  "completed" | "failed" | "stopped" | "skipped" | "inactive" | "timeout" | "turn_limit" | "cost_limit";
+
+export interface Snapshot {
+  id: string;
+  agent: string;
+  name: string;
+  status: "queued" | "running" | "idle";
+  outcome?: Outcome;
+  /** Why the run did not complete. */
+  cause?: string;
+  output: string;
+  notes: string[];
+  /** The latest few steps. */
+  steps: Step[];
+  model?: string;
+  turns: number;
+  tools: number;
+  tokensIn: number;
+  tokensOut: number;
+  /** US dollars. */
+  cost: number;
+  session?: { id: string; file: string; cwd: string; created: boolean };
+  worktree?: WorktreeResult;
+}
+
+export interface Step {
+  state: "running" | "done" | "failed" | "message";
+  text: string;
+  note?: string;
+  at: number;
+}
+
+export interface Worktrees {
+  /** Resolves with undefined outside git. The same `name` and `key` open the same worktree. */
+  open(cwd: string, options: WorktreeOptions): Promise<Worktree | undefined>;
+  /** Removes a worktree in which nothing changed. Otherwise it says where the work is. */
+  close(worktree: Worktree): Promise<WorktreeResult | undefined>;
+}
+
+export interface WorktreeOptions {
+  name: string;
+  key?: string;
+  commit?: string;
+  setup?: string[];
+  signal?: AbortSignal;
+}
+
+export interface Worktree {
+  path: string;
+  cwd: string;
+  branch: string;
+}
+
+export interface WorktreeResult {
+  path: string;
+  branch: string;
+  summary: string;
+  apply?: string;
+}

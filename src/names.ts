@@ -1,0 +1,10 @@
+// The names under which Pi, the main model and stored sessions know the parts of this extension.
+export const SUBAGENT_TOOL = "subagent";
+export const CONTROL_TOOL = "subagent_control";
+export const FLOW_TOOL = "subagent_flow";
+
+/** The type of the custom session entries that record runs. */
+export const JOURNAL_ENTRY = "subagent-runs";
+
+/** The type of the messages that carry background results. Their details list the runs' ids. */
+export const RESULT_MESSAGE = "subagent-result";

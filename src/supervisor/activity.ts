@@ -1,0 +1,18 @@
+import type { Supervisor } from "./supervisor.ts";
+
+const THROTTLE_MS = 400;
+
+/** Calls `listener` a little after runs change, and never without: a parent reads output as a sign of life. */
+export function onActivity(supervisor: Supervisor, listener: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  const unsubscribe = supervisor.subscribe(() => {
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      listener();
+    }, THROTTLE_MS);
+  });
+  return () => {
+    unsubscribe();
+    clearTimeout(timer);
+  };
+}

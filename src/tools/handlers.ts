@@ -1,0 +1,24 @@
+import type { SubagentSession } from "../session/session.ts";
+import { control } from "./control.ts";
+import type { FlowTool } from "./flow.ts";
+import type { Invocation } from "./invocation.ts";
+import type { ControlInput, FlowInput, SubagentInput } from "./schemas.ts";
+import { StreamingCallWatcher } from "./streaming-call.ts";
+import { delegate } from "./subagent.ts";
+
+/** The tools' handlers for one session. */
+export function createHandlers(session: SubagentSession) {
+  let flowTool: Promise<FlowTool> | undefined;
+  return {
+    streamingCalls: new StreamingCallWatcher(session),
+    subagent: (input: SubagentInput, invocation: Invocation) => delegate(session, input, invocation),
+    control: (input: ControlInput, invocation: Invocation) => control(session, input, invocation),
+    async flow(input: FlowInput, invocation: Invocation) {
+      // The git code is loaded first, because Pi's loader hands out half-loaded modules to imports that overlap.
+      flowTool ??= session.supervisor.worktrees().then(async () => new (await import("./flow.ts")).FlowTool(session));
+      return (await flowTool).execute(input, invocation);
+    },
+  };
+}
+
+export type Handlers = ReturnType<typeof createHandlers>;

@@ -1,0 +1,149 @@
+import { mkdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { bash, delegate } from "../support/model.ts";
+import { MOCK, signal, until } from "../support/sandbox.ts";
+import { test } from "../support/test.ts";
+
+const sleeping = (box) => box.processes().filter(({ command }) => command.startsWith("sleep 600"));
+
+describe("nothing is left behind", () => {
+  const LONG = "cd . && timeout 900 sleep 600; echo over";
+
+  test.for(["SIGKILL", "SIGTERM", "SIGSTOP"])("after %s to a child that runs a command", async (name, { box }) => {
+    const pi = box.start();
+    const pending = pi.delegate({ agent: "general", prompt: box.model.script(bash(LONG)) });
+    await until(
+      () =>
+        sleeping(box).length === 1 &&
+        box.processes().filter(({ command }) => command.startsWith("/bin/sh -c read")).length === 2,
+    );
+    signal(box.children()[0].pid, name);
+    if (name === "SIGSTOP") await pi.send("abort");
+    const cause = {
+      SIGKILL: "failed:\nThe child was killed by SIGKILL",
+      SIGTERM: "failed:\nThe child exited with code 143",
+      SIGSTOP: "stopped:",
+    };
+    expect((await pending).text).toContain(cause[name]);
+    await until(() => box.processes().length === 0);
+  });
+
+  test("after SIGKILL of the parent, with a frozen child and a grandchild; the next parent clears its files", async ({
+    box,
+  }) => {
+    const nested = box.model.script(delegate({ agent: "worker", prompt: box.model.script(bash(LONG)) }));
+    box.agent("worker");
+    const pi = box.start();
+    pi.delegate({ agent: "general", prompt: nested }).catch(() => {});
+    await until(() => sleeping(box).length === 1);
+    signal(box.children().find(({ depth }) => depth === 1).pid, "SIGSTOP");
+    pi.process.kill("SIGKILL");
+    await until(() => box.processes().length === 0);
+
+    const [left] = box.temporary();
+    expect(statSync(join(box.tmp, left)).mode & 0o777).toBe(0o700);
+    const next = box.start();
+    await next.delegate({ agent: "explore", prompt: "x" });
+    await next.quit();
+    expect(box.temporary()).toEqual([]);
+  });
+
+  test("but a server left on purpose lives on, and does not delay the result", async ({ box }) => {
+    const pi = box.start();
+    const { isError } = await pi.delegate({
+      agent: "general",
+      prompt: box.model.script(bash("nohup sleep 600 >/dev/null 2>&1 &")),
+    });
+    await pi.quit();
+    await until(() => box.processes().length === 1);
+    expect([isError, sleeping(box).length]).toEqual([false, 1]);
+  });
+});
+
+describe("faults of the child process", () => {
+  const run = (box, prompt, fields = {}, command = MOCK) => {
+    box.configure({ command });
+    return box.start().delegate({ agent: "general", ...fields, prompt });
+  };
+
+  test.for([
+    ["garbage", "completed:\nsurvived"],
+    ["split utf-8", "completed:\né日本😀\u2028end"],
+    ["exit 0", "failed:\nThe child exited with code 0 before it answered.\nText so far:\nhalf an ans"],
+    ["hold the pipe", "failed:\nThe child exited with code 3"],
+  ])("%s", async ([fault, expected], { box }) => {
+    expect((await run(box, fault)).text).toContain(expected);
+  });
+
+  test("death at start-up, and a command that does not exist", async ({ box }) => {
+    const died = await run(box, "x", {}, [...MOCK, "die-at-start"]);
+    expect(died.text).toContain("failed:\nThe child exited with code 1 while starting. Error: no such extension");
+    expect((await run(box, "x", {}, ["no-such-pi"])).text).toContain("could not be started: spawn no-such-pi ENOENT");
+  });
+
+  test("a dialog at start-up, which Pi cannot answer, is named", async ({ box }) => {
+    const asking =
+      'export default (pi) => pi.on("session_start", async (_, ctx) => { if (process.env.PI_SUBAGENT_DEPTH) await ctx.ui.confirm("Proceed?", ""); });';
+    box.write(join(box.agentDir, "extensions/ask.ts"), asking);
+    const { text } = await box.start().delegate({ agent: "general", prompt: "x" });
+    expect(text).toContain('An extension asked "Proceed?" at start-up');
+  });
+
+  test.for(["settings.json", "trust.json"])(
+    "a lock that a killed Pi left on %s is waited out",
+    async (name, { box }) => {
+      const pi = box.start();
+      await pi.prompt("Hello");
+      mkdirSync(join(box.agentDir, `${name}.lock`));
+      const prompt = box.model.script(({ tools }) => tools.join());
+      expect((await pi.delegate({ agent: "general", prompt })).text).toContain(
+        "completed:\nread,bash,edit,write,subagent",
+      );
+    },
+  );
+
+  test("floods cost no memory and fail nothing", async ({ box }) => {
+    box.configure({ command: MOCK });
+    const pi = box.start([], { nodeArgs: ["--max-old-space-size=150"] });
+    const { text, details } = await pi.delegate({ agent: "general", prompt: "flood" });
+    expect(text).toContain("completed:\nafter the flood");
+    expect(details.runs[0].failedTools).toBe(1);
+  });
+
+  test("an answer over 5 MB is kept cut, with a marker", async ({ box }) => {
+    const { text } = await run(box, "huge answer");
+    const full = readFileSync(/The full text is in (.*)$/.exec(text)[1], "utf8");
+    expect(full.endsWith(`completed:\n${"é".repeat(2.5 * 1024 * 1024)}\n[Cut here: over the limit of 5 MB]`)).toBe(
+      true,
+    );
+  });
+
+  test("a child that answers and will not exit does not hold the result, and is killed", async ({ box }) => {
+    expect((await run(box, "answer and stay")).text).toContain("completed:\nanswered");
+    expect(box.processes().some(({ command }) => command.includes("node"))).toBe(true);
+    await until(() => box.processes().length === 0);
+  });
+
+  test.for([
+    ["hang", { inactivityTimeout: 2 }, "inactive", "No activity for 2 s (Thinking)."],
+    ["deaf", { inactivityTimeout: 2 }, "inactive", "No activity for 2 s (Thinking)."],
+    ["stderr only", { inactivityTimeout: 2 }, "inactive", "No activity for 2 s (Thinking)."],
+    ["chatter", { inactivityTimeout: 2, timeout: 4 }, "timeout", "Timed out after 4 s (Thinking)."],
+    ["long retry", { inactivityTimeout: 2 }, "completed", undefined],
+  ])("the watchdogs, on %s", async ([fault, limits, outcome, cause], { box }) => {
+    const [snapshot] = (await run(box, fault, limits)).details.runs;
+    expect([snapshot.outcome, snapshot.cause]).toEqual([outcome, cause]);
+    await until(() => box.processes().length === 0);
+  });
+
+  test("a watchdog names the start-up or the command that hung", async ({ box }) => {
+    expect((await run(box, "x", { timeout: 1 }, [...MOCK, "hang-at-start"])).text).toContain(
+      "Timed out after 1 s (Starting).",
+    );
+    box.configure({ inactivityTimeout: 6 });
+    box.agent("plain");
+    const { text } = await box.start().delegate({ agent: "plain", prompt: box.model.script(bash("sleep 600")) });
+    expect(text).toContain("failed:\nNo activity for 6 s ($ sleep 600).");
+  });
+});

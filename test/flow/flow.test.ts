@@ -1,0 +1,433 @@
+import { chmodSync, existsSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { bash, call, gate } from "../support/model.ts";
+import { until } from "../support/sandbox.ts";
+import { test } from "../support/test.ts";
+
+const COMMIT = "git add -A && git commit -qm";
+const sh = (script) => [{ command: "sh", args: ["-c", script] }];
+/** A unit that commits `<file>`, and is valid when the file is there. */
+const unit = (box, file, more = {}, command = `echo ${file} > ${file} && ${COMMIT} ${file}`) => ({
+  id: file,
+  validation: [{ command: "test", args: ["-f", file] }],
+  prompt: box.model.script(bash(command), `Made ${file}.`),
+  ...more,
+});
+const flow = (pi, ...units) => pi.tool("subagent_flow", { units });
+const log = (box, branch = "main") => box.git("log", "--format=%s", branch).split("\n");
+const stages = ({ details }) => details.units.map(({ stage }) => stage);
+const keptBranch = ({ text }) => /\(branch (\S+)\)/.exec(text)[1];
+
+/** Validation that says when it runs, and waits for the test the first time. */
+function pausing(box) {
+  const [ran, go] = [join(box.root, "ran"), join(box.root, "go")];
+  return {
+    validation: sh(`git rev-parse HEAD >> ${ran}; until [ -f ${go} ]; do sleep 0.1; done`),
+    reached: () => until(() => existsSync(ran)),
+    open: () => box.write(go, ""),
+    tips: () => readFileSync(ran, "utf8").trim().split("\n"),
+  };
+}
+
+describe("subagent_flow", () => {
+  test("merges units in order, each validated on those before it, and cleans up", async ({ box }) => {
+    box.repository();
+    const literal = ["$HOME", "a b; touch pwned", "it's", "", "*"];
+    const result = await flow(
+      box.start(),
+      unit(box, "one", { id: "--force ../ü 1" }),
+      unit(
+        box,
+        "two",
+        { id: "--force ../é 1", validation: sh("test -f one -a -f two") },
+        `git checkout -q --detach; touch two; ${COMMIT} two`,
+      ),
+      unit(
+        box,
+        "none",
+        { validation: [{ command: "sh", args: ["-c", `printf '<%s>' "$@" > ${box.root}/args`, "sh", ...literal] }] },
+        "true",
+      ),
+    );
+    expect(result.text).toContain(
+      `3/3 merged into main\n\n[--force ../ü 1] merged:\nMerged at ${box.git("rev-parse", "main~")}.\nMade one.`,
+    );
+    expect([result.isError, stages(result), log(box)]).toEqual([
+      false,
+      ["merged", "merged", "done"],
+      ["two", "one", "Start"],
+    ]);
+    expect(box.read("../args")).toBe(literal.map((arg) => `<${arg}>`).join(""));
+    expect([box.git("status", "--short"), box.git("branch"), box.git("worktree", "list").split("\n").length]).toEqual([
+      "",
+      "* main",
+      1,
+    ]);
+  });
+
+  test.for([".", "packages/app"])("validates with npm test in %s, with no set-up", async (dir, { box }) => {
+    box.repository({ ".gitignore": "node_modules/\n", [`${dir}/package.json`]: { scripts: { test: "check" } } });
+    box.write(`${dir}/node_modules/expected/index.js`, 'module.exports = "one";');
+    chmodSync(
+      box.write(`${dir}/node_modules/.bin/check`, `#!/bin/sh\nnode -e 'fs.statSync(require("expected"))'`),
+      0o755,
+    );
+    const pi = box.start([], { cwd: join(box.cwd, dir), env: { npm_config_update_notifier: "false" } });
+    expect((await flow(pi, unit(box, "one", { validation: [{ command: "npm", args: ["test"] }] }))).text).toMatch(
+      /^1\/1 merged(?!.*Warning)/s,
+    );
+    expect([box.read(`${dir}/one`), existsSync(join(box.cwd, dir, "node_modules/expected/index.js"))]).toEqual([
+      "one\n",
+      true,
+    ]);
+  });
+
+  test("validates a workspace's packages as the unit has them, not as the user has", async ({ box }) => {
+    const manifests = Object.fromEntries(["", "a/", "b/"].map((dir) => [`${dir}package.json`, {}]));
+    box.repository({ ...manifests, ".gitignore": "node_modules/\n", "a/index.js": 'module.exports = "old";' });
+    for (const dir of ["node_modules/@own", "b/node_modules/dep"]) box.write(`${dir}/index.js`, "");
+    symlinkSync("../../a", join(box.cwd, "node_modules/@own/a"));
+    symlinkSync("../../a", join(box.cwd, "b/node_modules/a"));
+    const validation = sh(`cd b; node -p 'require("dep"), require("@own/a") + require("a")' | grep newnew`);
+    const result = await flow(
+      box.start(),
+      unit(box, "one", { validation }, `echo 'module.exports = "new";' > a/index.js; ${COMMIT} one`),
+    );
+    expect(result.text).toMatch(/^1\/1 merged(?!.*Warning)/s);
+  });
+
+  test("keeps a worktree for ignored files that are work, and not for build output", async ({ box }) => {
+    box.repository({ ".gitignore": ".env\nout/\n" });
+    const writing = box.model.script(
+      call("write", { path: ".env", content: "x" }),
+      bash(`touch two; ${COMMIT} two`),
+      "Done.",
+    );
+    const units = [
+      unit(box, "one", { validation: sh("true") }, "touch .env"),
+      unit(box, "two", { prompt: writing }),
+      unit(box, "three", {}, `mkdir out; touch out/x three; ${COMMIT} three`),
+    ];
+    const { text } = await flow(box.start(), ...units);
+    expect(text.match(/\w+(?=-\w+ was not removed: it has files that git ignores: \.env)/g)).toEqual(["one", "two"]);
+    expect(box.git("worktree", "list").split("\n")).toHaveLength(3);
+  });
+
+  test("names a set-up that changes tracked files", async ({ box }) => {
+    box.repository();
+    box.configure({ worktreeSetup: ["sh", "-c", "echo x >> a.txt"] });
+    expect((await flow(box.start(), unit(box, "one"))).text).toContain(
+      "failed:\nworktreeSetup changed files that git does not ignore:\n M a.txt",
+    );
+  });
+
+  test("works from a linked worktree with a submodule", async ({ box }) => {
+    box.repository();
+    box.git("clone", "-q", ".", "../lib");
+    const linked = join(box.root, "linked");
+    box.git("worktree", "add", "-qb", "side", linked);
+    box.git(
+      "-C",
+      linked,
+      "-c",
+      "protocol.file.allow=always",
+      "submodule",
+      "add",
+      "-q",
+      join(box.root, "lib"),
+      "vendor",
+    );
+    box.git("-C", linked, "commit", "-qm", "Vendor");
+    const { text } = await flow(
+      box.start([], { cwd: linked }),
+      unit(box, "one", { validation: sh("test -f vendor/a.txt") }),
+    );
+    expect(text).toMatch(/^1\/1 merged into side(?!.*Warning)/s);
+    expect([log(box), log(box, "side")]).toEqual([["Start"], ["one", "Vendor", "Start"]]);
+  });
+
+  test("refuses, naming the cause", async ({ box }) => {
+    box.repository();
+    const pi = box.start();
+    const good = unit(box, "one");
+    const refusal = async (input) => (await pi.tool("subagent_flow", input)).text;
+    expect(await refusal({})).toContain('Send either "units"');
+    expect(await refusal({ guidance: "Fix it" })).toContain("No unit is blocked");
+    expect(await refusal({ units: [good, good] })).toContain('Unit 2: the id "one" is taken');
+    expect(await refusal({ units: [{ ...good, validation: [] }] })).toContain('"validation" is empty');
+    expect(await refusal({ units: [{ ...good, validation: [{ command: "npm test" }] }] })).toContain(
+      'put its arguments in "args"',
+    );
+    box.write("a.txt", "edited");
+    expect(await refusal({ units: [good] })).toContain(
+      "uncommitted changes; have the user commit or stash them:\n M a.txt",
+    );
+    box.git("checkout", "-qf", "--detach");
+    expect(await refusal({ units: [good] })).toContain("HEAD is detached");
+    expect(box.model.requestsFor(good.prompt)).toEqual([]);
+
+    box.git("checkout", "-q", "main");
+    const twice = await pi.prompt(
+      box.model.script({ calls: [1, 2].flatMap(() => call("subagent_flow", { units: [good] }).calls) }),
+    );
+    expect(twice.map(({ text }) => text.slice(0, 17))).toEqual(["A flow is running", "1/1 merged into m"]);
+  });
+
+  test("repairs a blocked unit once, in its conversation, and goes on; a second block ends the flow", async ({
+    box,
+  }) => {
+    box.repository();
+    const pi = box.start();
+    const one = unit(box, "one", { validation: sh("cat fixed") });
+    const blocked = await flow(
+      pi,
+      one,
+      unit(box, "two"),
+      unit(box, "three", { validation: sh("false") }),
+      unit(box, "four"),
+    );
+    expect([blocked.isError, stages(blocked), log(box)]).toEqual([
+      true,
+      ["blocked", "waiting", "waiting", "waiting"],
+      ["Start"],
+    ]);
+    expect(blocked.text).toMatch(
+      /\[one\] blocked:\nValidation failed: sh -c 'cat fixed'\ncat: fixed: No such file.*Worktree: .*one repair/s,
+    );
+
+    box.agent("implementer", "", "Edited during the flow.");
+    const guidance = box.model.script(bash(`touch fixed && ${COMMIT} fixed`), "Repaired.");
+    const repaired = await pi.tool("subagent_flow", { guidance, model: "small" });
+    expect([stages(repaired), log(box)]).toEqual([
+      ["merged", "merged", "blocked", "waiting"],
+      ["two", "fixed", "one", "Start"],
+    ]);
+    const [request] = box.model.requestsFor(guidance);
+    expect(request).toMatchObject({
+      model: "small",
+      users: [one.prompt, expect.stringContaining("No such file")],
+      system: expect.stringContaining("Never push"),
+    });
+
+    const ended = await pi.tool("subagent_flow", { guidance: box.model.script("No idea.") });
+    expect(stages(ended)).toEqual(["merged", "merged", "failed", "stopped"]);
+    expect(ended.details.units.slice(2).map(({ kept }) => log(box, kept.branch)[0])).toEqual(["three", "four"]);
+    expect((await pi.tool("subagent_flow", { guidance: "Again" })).text).toContain("No unit is blocked");
+  });
+
+  test.for([
+    [
+      "leaves changes uncommitted",
+      (box) => unit(box, "one", {}, "touch one"),
+      "Changes were left uncommitted:\n?? one",
+    ],
+    [
+      "fails",
+      (box) => unit(box, "one", { prompt: box.model.script({ status: 400, text: "No" }) }),
+      "The implementer did not complete: No (400)",
+    ],
+    [
+      "meets a failing commit hook",
+      (box) => chmodSync(box.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1"), 0o755) ?? unit(box, "one"),
+      "uncommitted:\nA  one",
+    ],
+    [
+      "has validation that edits the tree",
+      (box) => unit(box, "one", { validation: sh("echo x >> one") }),
+      "Validation changed the worktree:\n M one",
+    ],
+    [
+      "has validation that commits",
+      (box) => unit(box, "one", { validation: sh(`touch x; ${COMMIT} x`) }),
+      "Validation changed the worktree:\nHEAD moved.",
+    ],
+    [
+      "has validation that floods",
+      (box) => unit(box, "one", { validation: [{ command: "yes", args: ["y".repeat(500)] }] }),
+      "Validation printed over 50 MB",
+    ],
+    [
+      "has validation that hangs",
+      (box) => box.agent("implementer", "timeout: 8") && unit(box, "one", { validation: sh("sleep 600") }),
+      "timed out after 8 seconds",
+    ],
+    [
+      'gets "PASS, except"',
+      (box) => unit(box, "one", { review: box.model.script("PASS, except the name") }),
+      "The review did not pass:\nPASS, except the name",
+    ],
+  ])("blocks a unit that %s", async ([, make, evidence], { box }) => {
+    box.repository();
+    const result = await flow(box.start(), make(box));
+    expect(result.text).toContain(evidence);
+    expect([stages(result), log(box), box.git("status", "--short")]).toEqual([["blocked"], ["Start"], ""]);
+    expect(result.text).toContain(`Worktree: ${box.cwd}/.pi/worktrees/one-`);
+    expect(box.temporary().filter((name) => name.startsWith("pi-bash"))).toEqual([]);
+    await until(() => box.processes().length === 0);
+  });
+
+  test("gives the reviewer the criterion and the patch, and merges on PASS", async ({ box }) => {
+    const base = box.repository();
+    let given;
+    const review = box.model.script(
+      ({ last }) => {
+        given = JSON.parse(/\{.*\}/.exec(last)[0]);
+        return call("read", { path: given.patchPath });
+      },
+      ({ last }) => (last.includes("+one") ? "PASS\n" : last),
+    );
+    expect(stages(await flow(box.start(), unit(box, "one", { review })))).toEqual(["merged"]);
+    expect(given).toMatchObject({ base, tip: box.git("rev-parse", "main") });
+  });
+
+  test("shows validation commands to permission hooks", async ({ box }) => {
+    box.repository();
+    const hook =
+      'export default (pi) => pi.on("tool_call", ({ input }) => (/rm -rf/.test(input.command) ? { block: true, reason: "Gated." } : undefined));';
+    box.write(join(box.agentDir, "extensions/gate.ts"), hook);
+    const { text } = await flow(
+      box.start(),
+      unit(box, "one", { validation: [{ command: "rm", args: ["-rf", join(box.cwd, "a.txt")] }] }),
+    );
+    expect([text.includes("Gated."), box.read("a.txt")]).toEqual([true, "a\n"]);
+  });
+
+  test("ends on a conflict between units, and says where the other's work is", async ({ box }) => {
+    box.repository();
+    const editing = (id) => unit(box, id, { validation: sh("true") }, `echo ${id} > a.txt; ${COMMIT} ${id}`);
+    const result = await flow(box.start(), editing("one"), editing("two"));
+    expect(result.text).toContain("[two] failed:\nIts rebase conflicts in: a.txt");
+    expect([log(box), log(box, keptBranch(result))]).toEqual([
+      ["one", "Start"],
+      ["two", "Start"],
+    ]);
+  });
+
+  test.for([
+    ["git has no identity", "[user]\nuseConfigOnly = true\n", ["merged", "merged"]],
+    [
+      "signing fails",
+      "[user]\nname = T\nemail = t@example.com\n[commit]\ngpgsign = true\n[gpg]\nprogram = false\n",
+      ["merged", "failed"],
+    ],
+  ])("rebases, or keeps the work, when %s", async ([, config, expected], { box }) => {
+    box.repository();
+    box.write(join(box.home, ".gitconfig"), config);
+    const committing = (id) =>
+      unit(
+        box,
+        id,
+        {},
+        `touch ${id}; git add .; git -c user.name=C -c user.email=c@example.com commit --no-gpg-sign -qm ${id}`,
+      );
+    const result = await flow(box.start(), committing("one"), committing("two"));
+    expect(stages(result)).toEqual(expected);
+    expect(log(box, result.isError ? keptBranch(result) : "main")[0]).toBe("two");
+  });
+});
+
+describe("the user, during a flow,", () => {
+  async function meanwhile(box, act, command) {
+    box.repository({ "a.txt": "a\n", ".gitignore": "*.log\n" });
+    box.commit({ "b.txt": "b\n" }, "Second");
+    const { validation, ...pause } = pausing(box);
+    const pending = flow(box.start(), unit(box, "one", { validation }, command));
+    await pause.reached();
+    act();
+    pause.open();
+    return { ...(await pending), tips: pause.tips() };
+  }
+
+  test("commits: the unit is rebased and validated again", async ({ box }) => {
+    const { tips } = await meanwhile(box, () => box.commit({ mine: "m" }, "Mine"));
+    expect([log(box), tips.length, tips[1]]).toEqual([
+      ["one", "Mine", "Second", "Start"],
+      2,
+      box.git("rev-parse", "main"),
+    ]);
+  });
+
+  test("drops a commit: it does not come back", async ({ box }) => {
+    await meanwhile(box, () => box.git("reset", "-q", "--hard", "HEAD~"));
+    expect(log(box)).toEqual(["one", "Start"]);
+  });
+
+  test("edits and stages other files: they stay so", async ({ box }) => {
+    await meanwhile(box, () => {
+      box.write("a.txt", "staged");
+      box.git("add", "a.txt");
+      box.write("b.txt", "edited");
+    });
+    expect([log(box)[0], box.git("status", "--short")]).toEqual(["one", "M  a.txt\n M b.txt"]);
+  });
+
+  test("switches branch: the flow's own branch moves, and theirs does not", async ({ box }) => {
+    await meanwhile(box, () => box.git("checkout", "-qb", "other"));
+    expect([log(box)[0], log(box, "HEAD")[0], box.git("status", "--short", "--branch")]).toEqual([
+      "one",
+      "Second",
+      "## other",
+    ]);
+  });
+
+  test.for([
+    ["edited", "a.txt"],
+    ["untracked", "one"],
+    ["ignored", "x.log"],
+  ])("has an %s file in the way: it is kept, and so is the unit", async ([, file], { box }) => {
+    const result = await meanwhile(
+      box,
+      () => [box.write(file, "mine"), box.git("config", "merge.autoStash", "true")],
+      `echo theirs > ${file}; git add -f ${file}; git commit -qm one`,
+    );
+    expect([stages(result), box.read(file), log(box)[0], log(box, keptBranch(result))[0]]).toEqual([
+      ["failed"],
+      "mine",
+      "Second",
+      "one",
+    ]);
+    expect(result.text).toContain("would be overwritten");
+  });
+
+  const STAGES = ["preparing", "implementing", "rebasing", "validating", "reviewing", "merging"];
+  test.for(
+    STAGES.flatMap((stage) => [
+      ["Escape", stage],
+      ["SIGKILL", stage],
+    ]),
+  )("sends %s while it is %s", async ([how, stage], { box }) => {
+    box.repository();
+    const [reached, go] = [join(box.root, "reached"), join(box.root, "go")];
+    const wait = `touch ${reached}; until [ -f ${go} ]; do sleep 0.1; done`;
+    const waitIf = (name) => (stage === name ? wait : "true");
+    const hook = (name, script) => chmodSync(box.write(`.git/hooks/${name}`, `#!/bin/sh\n${script}\n`), 0o755);
+    hook("pre-rebase", waitIf("rebasing"));
+    hook("post-merge", `if [ -f two ]; then ${waitIf("merging")}; fi`);
+    box.configure({ worktreeSetup: ["sh", "-c", waitIf("preparing")] });
+    const review = box.model.script(() => (stage === "reviewing" ? box.write(reached, "") && gate() : "PASS"));
+    const two = unit(
+      box,
+      "two",
+      { validation: sh(waitIf("validating")), review },
+      `touch two; ${COMMIT} two; ${waitIf("implementing")}`,
+    );
+
+    const pi = box.start();
+    const pending = flow(pi, unit(box, "one"), two);
+    pending.catch(() => {});
+    await until(() => existsSync(reached));
+    if (how === "SIGKILL") pi.process.kill(how);
+    else await Promise.all([pi.write({ type: "abort" }), pi.send("get_state")]);
+    // Git is never interrupted, so its hooks must be let go.
+    if (stage === "rebasing" || stage === "merging") box.write(go, "");
+    const told = how === "Escape" ? (await pending).text : await pi.exited.then(() => "");
+    await until(() => box.processes().length === 0);
+
+    expect(box.git("status", "--short")).toBe("");
+    expect(log(box).includes("two")).toBe(stage === "merging");
+    if (stage === "preparing" || stage === "merging") return;
+    const text = told || (await box.start(["--continue"]).send("get_messages")).messages.at(-1).content;
+    expect(box.git("-C", /\S+\/worktrees\/two-\w+/.exec(text)[0], "log", "-1", "--format=%s")).toBe("two");
+  });
+});
