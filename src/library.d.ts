@@ -36,6 +36,7 @@ export interface Call {
   name?: string;
   model?: string;
   cwd?: string;
+  isolation?: "worktree";
   session?: string;
   initialContext?: "empty" | "parent";
   inactivityTimeout?: number;

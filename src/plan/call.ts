@@ -7,6 +7,7 @@ export interface Call {
   name?: string;
   model?: string;
   cwd?: string;
+  isolation?: "worktree";
   session?: string;
   initialContext?: "empty" | "parent";
   inactivityTimeout?: number;
@@ -20,6 +21,8 @@ const MAX_HANDLE = 120;
 export function checkCall(call: Call, saved: boolean): void {
   if (!call.agent?.trim()) throw new Error('"agent" is blank; name one of the listed agents.');
   if (!call.prompt?.trim()) throw new Error('"prompt" is blank; say what the agent should do.');
+  if (call.isolation !== undefined && call.isolation !== "worktree")
+    throw new Error(`"isolation" must be "worktree", not "${oneLine(String(call.isolation), 50)}"; or leave it out.`);
   for (const key of ["inactivityTimeout", "timeout"] as const) {
     const [expected, holds] = RULES[key];
     if (call[key] !== undefined && !holds(call[key]))

@@ -33,6 +33,6 @@ export async function chooseWorkplace(
   if (!existsSync(path) || !statSync(path).isDirectory())
     throw new Error(`The cwd "${clip(path, 300)}" is not a folder.`);
   const cwd = realpathSync.native(path);
-  const isolated = agent.isolation === "worktree" && !inWorktree;
+  const isolated = (call.isolation ?? agent.isolation) === "worktree" && !inWorktree;
   return { cwd, isolated, inWorktree, source: inWorktree ? parent.cwd : cwd };
 }

@@ -24,6 +24,7 @@ export const SUBAGENT = tool(
         name: text("Short label"),
         model: text("provider/id[:thinking] or fast, balanced, frontier"),
         cwd: text(),
+        isolation: Type.Optional(oneOf(["worktree"])),
         session: text("Handle; reuse it to continue a conversation"),
         initialContext: Type.Optional(oneOf(["empty", "parent"], "parent copies this chat; costly")),
         inactivityTimeout: whole("Seconds"),
@@ -39,9 +40,9 @@ export const CONTROL = {
   ...tool(
     CONTROL_TOOL,
     "observe: list subagent runs, or read one. message: steer a running one or continue an idle one. stop: end one. " +
-      "Background results arrive by themselves; do not poll.",
+      "apply, discard: merge a run's worktree into your files, or drop it. Background results arrive by themselves; do not poll.",
     Type.Object({
-      action: oneOf(["observe", "message", "stop"]),
+      action: oneOf(["observe", "message", "stop", "apply", "discard"]),
       id: text(),
       message: text(),
       timeoutSeconds: whole("observe: wait for the end, up to 240"),
