@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
@@ -15,6 +15,7 @@ function dependent(box, source) {
 }
 
 const EXAMPLE = readFileSync(join(ROOT, "docs/examples/second-opinion.ts"), "utf8");
+const sh = (cwd, command, ...args) => execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" }).trim();
 const said = (pi) => pi.events.filter(({ type }) => type === "message_end").at(-1).message.content;
 
 describe("the library", () => {
@@ -71,8 +72,6 @@ describe("the library", () => {
 });
 
 describe("an install outside the checkout", { timeout: 300_000 }, () => {
-  const sh = (cwd, command, ...args) => execFileSync(command, args, { cwd, encoding: "utf8", stdio: "pipe" }).trim();
-
   /** Installs with the machine's npm settings, then runs with nothing but the sandbox. */
   async function installAndDelegate(box, source, env = {}) {
     box.configure({}, { packages: [] });
@@ -113,4 +112,24 @@ describe("an install outside the checkout", { timeout: 300_000 }, () => {
     };
     await installAndDelegate(box, "git:https://localhost/origin/pi-subagent", local);
   });
+});
+
+test("a strict package that installs the tarball compiles the example", { timeout: 300_000 }, ({ box }) => {
+  const installed = join(box.cwd, "node_modules/pi-subagent");
+  mkdirSync(installed, { recursive: true });
+  const tarball = sh(ROOT, "npm", "pack", "--silent", "--pack-destination", box.root);
+  sh(installed, "tar", "-xzf", join(box.root, tarball), "--strip-components=1");
+  for (const scope of ["@earendil-works", "@types"])
+    symlinkSync(join(ROOT, "node_modules", scope), join(box.cwd, "node_modules", scope));
+  box.write("package.json", { type: "module" });
+  box.write("example.ts", EXAMPLE);
+  box.write("wrong.ts", EXAMPLE.replace("run.done", "run.finished"));
+  const compilerOptions = { strict: true, module: "NodeNext", target: "ES2022", skipLibCheck: true, noEmit: true };
+  box.write("tsconfig.json", { compilerOptions });
+  const { stdout } = spawnSync(process.execPath, [join(ROOT, "node_modules/typescript/bin/tsc")], {
+    cwd: box.cwd,
+    encoding: "utf8",
+  });
+  expect(stdout).toContain("Property 'finished' does not exist on type 'Run'");
+  expect(stdout.match(/^\S+(?=\(\d)/gm).filter((file) => file !== "wrong.ts")).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, utimesSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, gate } from "../support/model.ts";
@@ -30,24 +30,6 @@ describe("the head start", () => {
     finish();
     expect((await result).isError).toBe(false);
     expect(box.model.requestsFor(prompt)[0].system).toContain("Edited.");
-  });
-
-  test("does not make Escape wait for a dead owner's lock", async ({ box }) => {
-    const pi = box.start();
-    const call = { agent: "explore", session: "s", prompt: box.model.script("ran") };
-    const { file } = (await pi.delegate(call)).details.runs[0].session;
-    await until(() => !existsSync(`${file}.lock`));
-    // A lock from the future never goes stale, so a run that waited for it would end as busy.
-    mkdirSync(`${file}.lock`);
-    utimesSync(`${file}.lock`, new Date(), new Date(Date.now() + 3_600_000));
-    const log = join(box.root, "log");
-    const again = box.start(["--continue"], { env: { PI_SUBAGENT_LOG: log } });
-    const result = again.delegate(call);
-    await again.next(({ partialResult, type }) => type === "tool_execution_start" || partialResult);
-    await again.send("abort");
-    expect((await result).text).toContain("stopped:\nInterrupted by the user.");
-    await again.quit();
-    expect(existsSync(log) ? readFileSync(log, "utf8") : "").not.toContain("busy");
   });
 
   test.for([

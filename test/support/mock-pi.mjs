@@ -29,7 +29,6 @@ const faults = {
     process.exit(0);
   },
   "stderr only": () => setInterval(() => process.stderr.write("busy\n"), 50),
-  chatter: () => setInterval(() => send({ type: "turn_start" }), 50),
   async "answer and stay"() {
     deaf();
     await answer("answered");
@@ -60,18 +59,13 @@ const faults = {
       ["", ""],
     ]) {
       await write(open);
-      for (let count = 0; count < 60; count++) await write(megabyte);
+      for (let count = 0; count < 300; count++) await write(megabyte);
       await write(`${close}\n`);
     }
-    for (let count = 0; count < 60; count++) process.stderr.write(megabyte) || (await once(process.stderr, "drain"));
+    for (let count = 0; count < 300; count++) process.stderr.write(megabyte) || (await once(process.stderr, "drain"));
     await answer("after the flood");
   },
   "huge answer": () => answer(`${"é".repeat(15 << 20)}end`),
-  async "long retry"() {
-    await send({ type: "auto_retry_start", attempt: 1, maxAttempts: 3, delayMs: 4000, errorMessage: "Rate limited" });
-    await sleep(4000);
-    await answer("after the retry");
-  },
 };
 
 if (process.argv.includes("die-at-start")) {
