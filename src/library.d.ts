@@ -92,6 +92,25 @@ export interface Worktrees {
   open(cwd: string, options: WorktreeOptions): Promise<Worktree | undefined>;
   /** Removes a worktree in which nothing changed. Otherwise it says where the work is. */
   close(worktree: Worktree): Promise<WorktreeResult | undefined>;
+  /** The worktrees of the repository that `cwd` is in, those of earlier sessions too. */
+  list(cwd: string): Promise<Worktree[]>;
+  /** Its work as a patch, after a diffstat. */
+  diff(worktree: Worktree): Promise<string>;
+  /** Merges its work into the user's files, and removes it. On a conflict this rejects and changes nothing. */
+  apply(worktree: Worktree): Promise<Disposal>;
+  /** Removes it and its branch. Its work stays in the trash for 14 days. */
+  discard(worktree: Worktree): Promise<Disposal>;
+}
+
+export interface Disposal {
+  /** The user's files that changed. */
+  applied: string[];
+  /** Branches with commits of the child's that were neither applied nor removed. */
+  otherBranches: string[];
+  /** `files` are those that no commit held, and `bundle` is a git bundle of the branch. */
+  trashed?: { folder: string; files: string[]; bundle?: string };
+  /** Why the worktree is still there. */
+  notRemoved?: string;
 }
 
 export interface WorktreeOptions {

@@ -1,27 +1,30 @@
 import { randomUUID } from "node:crypto";
-import { join, resolve } from "node:path";
+import { join, relative } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
 import { messageOf } from "../errors.ts";
-import { checkoutAt, git } from "../git/git.ts";
-import { attachHeadToBranch, currentBranch, fastForward, rebase, tipOf } from "../git/merge.ts";
-import { changes, newIgnoredFiles, type Worktree } from "../git/worktree.ts";
+import { type Checkout, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
+import { abortRebase, commitWork, fastForward, rebase } from "../git/merge.ts";
+import { changes } from "../git/stage.ts";
+import { isIntact, type Worktree } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
+import { findTrespass } from "../guest/checkout-guard.ts";
 import type { Call } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
 import type { PlanOptions } from "../plan/plan.ts";
 import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
-import { clip } from "../text.ts";
-import { type Command, checkUnits, isMerged, type Unit, type UnitSpec } from "./units.ts";
+import { clip, oneLine } from "../text.ts";
+import { type Candidate, findTampering, review } from "./review.ts";
+import { type Command, checkUnits, commandLine, isOver, type Unit, type UnitSpec } from "./units.ts";
 
 /** What one tool call lends the flow. A blocked flow goes on under the next call's. */
 export interface FlowContext {
   parent: Parent;
   signal: AbortSignal;
   /** Runs one validation command. Resolves with evidence when it fails. */
-  validate(command: Command, cwd: string, seconds: number): Promise<string | undefined>;
+  validate(command: Command, worktree: Worktree, seconds: number): Promise<string | undefined>;
   start(call: Call, options: PlanOptions): Promise<Run>;
   prepare(call: Call, until: AbortSignal, options: PlanOptions): Promise<void>;
 }
@@ -49,7 +52,7 @@ export class Flow {
   readonly #work = new Map<Unit, Promise<Snapshot>>();
 
   private constructor(specs: UnitSpec[], setup: FlowSetup) {
-    this.units = specs.map((spec) => ({ spec, stage: "preparing", written: [] }));
+    this.units = specs.map((spec) => ({ spec, stage: "preparing" }));
     this.branch = setup.branch;
     this.#setup = setup;
   }
@@ -59,22 +62,18 @@ export class Flow {
     checkUnits(specs);
     const implementer = findAgent(catalog, "implementer");
     const reviewer = specs.some(({ review }) => review) ? findAgent(catalog, "reviewer") : undefined;
-    const root = (await checkoutAt(cwd))?.root;
-    if (!root) throw new Error("A flow needs a git repository with at least one commit.");
-    const [branch, dirty] = await Promise.all([currentBranch(root), changes(root, "--untracked-files=no")]);
+    const worktrees = await supervisor.worktrees();
+    const checkout = await checkoutAt(cwd, worktrees.folder);
+    if (!checkout) throw new Error("A flow needs a git repository with at least one commit.");
+    await refuseTrespass(specs, checkout, worktrees.folder);
+    const { root } = checkout;
+    const [branch, dirty] = await Promise.all([currentBranch(root), changes(root, "no")]);
     if (!branch) throw new Error("HEAD is detached; a flow needs a checked-out branch to merge into.");
     if (dirty)
       throw new Error(
         `Tracked files have uncommitted changes; have the user commit or stash them:\n${clip(dirty, 1000)}`,
       );
-    return new Flow(specs, {
-      supervisor,
-      worktrees: await supervisor.worktrees(),
-      root,
-      branch,
-      implementer,
-      reviewer,
-    });
+    return new Flow(specs, { supervisor, worktrees, root, branch, implementer, reviewer });
   }
 
   get blocked(): Unit | undefined {
@@ -96,7 +95,8 @@ export class Flow {
         unit.worktree = worktree;
         return this.#implement(unit, context, unit.spec.prompt, unit.spec.model);
       });
-      work.catch(() => {});
+      // A failure is read when the unit's turn comes.
+      void Promise.allSettled([work]);
       this.#work.set(unit, work);
     }
     await this.#mergeInOrder(context);
@@ -105,120 +105,120 @@ export class Flow {
   async repair(context: FlowContext, guidance: string, model?: string): Promise<void> {
     const unit = this.blocked as Unit;
     const task = unit.implementer?.snapshot.session ? "" : `${unit.spec.prompt}\n\n`;
-    const prompt = `${task}Your work was not merged.\n\n${unit.evidence}\n\n${guidance}\n\nCommit the repair.`;
+    const prompt = `${task}Your work was not merged.\n\n${unit.evidence}\n\n${guidance}`;
     Object.assign(unit, { repaired: true, evidence: undefined });
-    this.#work.set(unit, this.#implement(unit, context, prompt, model ?? unit.spec.model));
+    const work = this.#readyForRepair(unit, context).then((request) =>
+      this.#implement(unit, context, `${prompt}\n\n${request}`, model ?? unit.spec.model),
+    );
+    this.#work.set(unit, work);
     await this.#mergeInOrder(context);
   }
 
   /** Gives up on what is not merged. Work stays where it is; worktrees without any are removed. */
   async end(): Promise<void> {
     for (const unit of this.units) {
-      if (isMerged(unit)) continue;
-      unit.kept = unit.worktree && (await this.#setup.worktrees.close(unit.worktree));
-      this.#stage(unit, unit.stage === "blocked" || unit.stage === "failed" ? "failed" : "stopped");
+      if (!isOver(unit)) await this.#setAside(unit, unit.stage === "blocked" ? "failed" : "stopped");
     }
   }
 
   async #mergeInOrder(context: FlowContext): Promise<void> {
     for (const unit of this.units) {
-      if (isMerged(unit)) continue;
-      try {
-        unit.evidence = await this.#merge(unit, context);
-        context.signal.throwIfAborted();
-        if (unit.evidence) this.#stage(unit, unit.repaired ? "failed" : "blocked");
-      } catch (error) {
-        unit.evidence = context.signal.aborted ? undefined : messageOf(error);
-        if (unit.evidence) this.#stage(unit, "failed");
+      if (isOver(unit)) continue;
+      let isRepairable = !unit.repaired;
+      const evidence = await this.#merge(unit, context).catch((error) => {
+        isRepairable = false;
+        return messageOf(error);
+      });
+      if (context.signal.aborted) break;
+      if (!evidence) continue;
+      unit.evidence = evidence;
+      if (isRepairable) {
+        this.#stage(unit, "blocked");
         break;
       }
-      if (unit.evidence) break;
+      await this.#setAside(unit, "failed");
     }
     await Promise.allSettled(this.#work.values());
     if (!this.blocked || context.signal.aborted) await this.end();
   }
 
-  /** Resolves with evidence when the unit is blocked, and throws when the flow cannot go on. */
+  /** Resolves with evidence of what a repair could put right, and throws what it could not. */
   async #merge(unit: Unit, context: FlowContext): Promise<string | undefined> {
     const { worktrees, root, branch } = this.#setup;
+    const { signal } = context;
     const built = await (this.#work.get(unit) as Promise<Snapshot>);
     const worktree = unit.worktree as Worktree;
-    if (built.outcome !== "completed")
-      return `The implementer did not complete: ${built.cause}\n${clip(built.output, 2000)}`.trim();
-    const unfit = await attachHeadToBranch(worktree);
-    if (unfit) return `${unfit}\n\nThe implementer said: ${clip(built.output, 2000)}`;
-
-    // Before validation adds its own.
-    const ignoredFiles = await newIgnoredFiles(worktree);
+    if (!isIntact(worktree)) throw new Error(`Its worktree ${worktree.path} was deleted or cut off from git.`);
+    const said = clip(built.output, 2000);
+    if (built.outcome !== "completed") return `The implementer did not complete: ${built.cause}\n${said}`.trim();
+    const refusal = await commitWork(worktree, oneLine(unit.spec.prompt, 72), signal).catch(messageOf);
+    if (refusal) return `Its work could not be committed:\n${refusal}\n\nThe implementer said: ${said}`;
 
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      context.signal.throwIfAborted();
+      signal.throwIfAborted();
       this.#stage(unit, "rebasing");
       const base = await tipOf(root, branch);
-      const tip = await rebase(worktree, base);
-      worktree.base = base;
-      const evidence = await this.#check(unit, worktree, tip, context);
+      const conflicts = await rebase(worktree, base, signal);
+      if (conflicts.length > 0) {
+        unit.conflicted = true;
+        await abortRebase(worktree);
+        return `Its rebase conflicts in: ${conflicts.join(", ")}`;
+      }
+      const tip = await tipOf(root, worktree.branch);
+      const evidence = await this.#check(unit, { worktree, base, tip }, context);
       if (evidence) return evidence;
-      context.signal.throwIfAborted();
+      signal.throwIfAborted();
+      if (tip === base) return this.#setAside(unit, "done");
       this.#stage(unit, "merging");
-      if (!(await fastForward(root, branch, base, tip))) continue;
-      // Ignored files are mostly build output. Not those that the implementer wrote, nor all that it has to show.
-      const isWork = (ignored: string) =>
-        tip === base ||
-        unit.written.some((file) => resolve(worktree.cwd, file).startsWith(join(worktree.path, ignored)));
-      const work = ignoredFiles.filter(isWork).slice(0, 10).join(", ");
-      Object.assign(unit, {
-        tip,
-        warning: work ? `it has files that git ignores: ${work}` : await worktrees.remove(worktree, tip),
-      });
-      this.#stage(unit, tip === base ? "done" : "merged");
+      if (!(await fastForward(root, { branch, from: base, to: tip, signal }))) continue;
+      unit.tip = tip;
+      const notRemoved = (error: unknown) => ({ applied: [], otherBranches: [], notRemoved: messageOf(error) });
+      unit.disposal = await worktrees.discard(worktree).catch(notRemoved);
+      this.#stage(unit, "merged");
       return undefined;
     }
     throw new Error(`${branch} moved during each of ${MAX_ATTEMPTS} validations.`);
   }
 
-  async #check(unit: Unit, worktree: Worktree, tip: string, context: FlowContext): Promise<string | undefined> {
-    const { supervisor, implementer, reviewer } = this.#setup;
-    const { path, cwd, base } = worktree;
-    const { id, name = id, validation, review } = unit.spec;
-    const tampering = async (who: string) => {
-      const [dirty, head] = await Promise.all([changes(path), git(path, ["rev-parse", "HEAD"])]);
-      return dirty || head !== tip ? `${who} changed the worktree:\n${clip(dirty, 2000) || "HEAD moved."}` : undefined;
-    };
-    const reviewing = review && reviewer && tip !== base && { agent: reviewer.name, name, cwd, prompt: "Review" };
+  async #check(unit: Unit, candidate: Candidate, context: FlowContext): Promise<string | undefined> {
+    const { supervisor, implementer, reviewer: agent } = this.#setup;
+    const { worktree, base, tip } = candidate;
+    const { id, name = id, validation, review: criterion } = unit.spec;
+    const needsReview = criterion && agent && tip !== base;
+    const call = { agent: agent?.name ?? "", name, cwd: worktree.cwd, prompt: "Review" };
     const over = new AbortController();
     try {
-      if (reviewing) await context.prepare(reviewing, over.signal, { agent: reviewer, inWorktree: true });
+      if (needsReview) await context.prepare(call, over.signal, { agent });
       this.#stage(unit, "validating");
       const seconds = implementer.timeout ?? context.parent.settings.timeout ?? DEFAULT_VALIDATION_SECONDS;
       for (const command of validation) {
-        const failure = await context.validate(command, cwd, seconds);
+        const failure = await context.validate(command, worktree, seconds);
         if (failure) return failure;
       }
-      const changed = await tampering("Validation");
-      if (changed || !reviewing) return changed;
-
-      const patchPath = supervisor.scratch.path(".patch");
-      await git(path, ["diff-tree", "-p", "-M", `--output=${patchPath}`, base, tip]);
-      const prompt = `Review the change ${JSON.stringify({ base, tip, patchPath })} by this criterion:\n\n${review}\n\n${VERDICT}`;
-      const verdict = await this.#run(unit, "reviewer", { ...reviewing, prompt }, context, { agent: reviewer });
-      if (verdict.outcome !== "completed") return `The reviewer did not complete: ${verdict.cause}`;
-      if (verdict.output.trim() !== "PASS") return `The review did not pass:\n${clip(verdict.output, 8000)}`;
-      return await tampering("The reviewer");
+      const tampering = await findTampering(candidate, "Validation");
+      if (tampering || !needsReview) return tampering;
+      const ask = (prompt: string, earlier?: Snapshot) =>
+        this.#run(unit, "reviewer", { ...call, prompt }, context, { agent, session: earlier?.session });
+      return await review(candidate, { criterion, patchPath: supervisor.scratch.path(".patch"), ask });
     } finally {
       over.abort();
     }
+  }
+
+  /** Returns what the implementer is asked to do. A conflict is set up for it, since a sandbox may forbid it to rebase. */
+  async #readyForRepair({ conflicted, worktree }: Unit, { signal }: FlowContext): Promise<string> {
+    const { root, branch } = this.#setup;
+    const conflicts = conflicted && worktree ? await rebase(worktree, await tipOf(root, branch), signal) : [];
+    if (conflicts.length === 0) return "Commit the repair.";
+    return `A rebase on ${branch} has stopped at conflicts in ${conflicts.join(", ")}. Resolve them, and finish it if you can.`;
   }
 
   async #implement(unit: Unit, context: FlowContext, prompt: string, model?: string): Promise<Snapshot> {
     const { implementer: agent } = this.#setup;
     const { id, name = id } = unit.spec;
     const call = { agent: agent.name, name, model, cwd: unit.worktree?.cwd, prompt };
-    const built = await this.#run(unit, "implementer", call, context, {
-      agent,
-      session: unit.implementer?.snapshot.session,
-    });
-    unit.written.push(...built.files);
+    const session = unit.implementer?.snapshot.session;
+    const built = await this.#run(unit, "implementer", call, context, { agent, session });
     this.#stage(unit, "waiting");
     return built;
   }
@@ -231,7 +231,7 @@ export class Flow {
     options: PlanOptions,
   ) {
     signal.throwIfAborted();
-    const run = await start(call, { ...options, inWorktree: true });
+    const run = await start(call, options);
     unit[role] = run;
     this.#stage(unit, role === "reviewer" ? "reviewing" : "implementing");
     const result = await run.done;
@@ -240,11 +240,27 @@ export class Flow {
     return result;
   }
 
+  async #setAside(unit: Unit, stage: "done" | "failed" | "stopped"): Promise<undefined> {
+    unit.leftBehind = unit.worktree && (await this.#setup.worktrees.close(unit.worktree));
+    this.#stage(unit, stage);
+  }
+
   #stage(unit: Unit, stage: Unit["stage"]): void {
     unit.stage = stage;
     this.onChange();
   }
 }
 
-const VERDICT =
-  "If the change meets it, answer with the single word PASS and nothing else. Otherwise say what must change.";
+/** A command that names the user's checkout would check, or change, their files and not the unit's. */
+async function refuseTrespass(specs: UnitSpec[], { root, prefix }: Checkout, worktreesFolder: string): Promise<void> {
+  const boundary = { worktree: join(worktreesFolder, "project", "unit"), userRoot: root, checkouts: [root] };
+  for (const [index, { validation }] of specs.entries()) {
+    const script = validation.map(commandLine).join("\n");
+    const trespass = await findTrespass(script, join(boundary.worktree, prefix), boundary);
+    if (!trespass) continue;
+    const own = relative(join(root, prefix), join(root, trespass.path)) || ".";
+    throw new Error(
+      `Unit ${index + 1}: its validation names ${trespass.place} in the user's checkout; write "${own}", since it runs in the unit's worktree.`,
+    );
+  }
+}

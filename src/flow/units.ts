@@ -1,5 +1,7 @@
 import type { Worktree, WorktreeResult } from "../git/worktree.ts";
+import type { Disposal } from "../git/worktrees.ts";
 import type { Run } from "../run/run.ts";
+import { shellWord } from "../shell.ts";
 
 export interface Command {
   command: string;
@@ -27,20 +29,20 @@ export interface Unit {
   worktree?: Worktree;
   implementer?: Run;
   reviewer?: Run;
-  /** By its implementer's edit and write tools. */
-  written: string[];
+  /** Whether it is blocked by a conflict with the user's branch. */
+  conflicted?: boolean;
   repaired?: boolean;
   /** Why it is blocked or failed. */
   evidence?: string;
   /** What the user's branch was moved to. */
   tip?: string;
-  /** Why its worktree is still there after the merge. */
-  warning?: string;
-  /** Where its work is, when the flow ended without it. */
-  kept?: WorktreeResult;
+  /** What became of its worktree after the merge. */
+  disposal?: Disposal;
+  /** Where its work is, when the flow is done with it and did not merge it. */
+  leftBehind?: WorktreeResult;
 }
 
-/** Throws when a unit is malformed. Validation cannot be changed by a repair, so its slips are caught here. */
+/** Throws when a unit is malformed. Validation cannot be changed by a repair, so its mistakes are caught here. */
 export function checkUnits(specs: UnitSpec[]): void {
   for (const [index, { id, prompt, validation }] of specs.entries()) {
     const refuse = (cause: string) => {
@@ -58,4 +60,6 @@ export function checkUnits(specs: UnitSpec[]): void {
 }
 
 /** Whether the flow has nothing more to do for it. */
-export const isMerged = ({ stage }: Unit) => stage === "merged" || stage === "done";
+export const isOver = ({ stage }: Unit) => ["merged", "done", "failed", "stopped"].includes(stage);
+
+export const commandLine = ({ command, args = [] }: Command) => [command, ...args].map(shellWord).join(" ");

@@ -1,39 +1,98 @@
-import { execa, type Options } from "execa";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { realpath } from "node:fs/promises";
+import { delimiter, dirname, resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { logError } from "../log.ts";
 
 /** Git obeys these over the working directory. They are set when Pi itself runs from a git hook. */
-const NO_REDIRECTS = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
+export const NO_REDIRECTS = {
+  GIT_DIR: undefined,
+  GIT_COMMON_DIR: undefined,
+  GIT_WORK_TREE: undefined,
+  GIT_INDEX_FILE: undefined,
+};
+const UNATTENDED = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", GIT_EDITOR: "true" };
 
-/**
- * Runs git and returns its output, or throws what it said. Git is never interrupted, not even by Pi's death:
- * a checkout or merge that is cut short leaves a tree that is neither the old one nor the new.
- * Commands that change files need `--quiet` for that, since a write to a dead Pi's pipe would kill them.
- */
-export async function git(cwd: string, args: string[], env: Options["env"] = {}): Promise<string> {
-  const result = await execa("git", args, {
-    cwd,
-    env: { ...NO_REDIRECTS, GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", GIT_EDITOR: "true", ...env },
-    stdin: "ignore",
-    detached: process.platform !== "win32",
-    cleanup: false,
-    reject: false,
-  });
-  if (!result.failed) return result.stdout;
-  const said = `${result.stderr ?? ""}\n${result.stdout ?? ""}`.trim() || result.shortMessage;
-  throw new Error(`git ${args.find((arg) => /^[a-z-]+$/.test(arg) && arg !== "-c")} failed: ${said?.slice(0, 2000)}`);
+export interface GitOptions {
+  env?: NodeJS.ProcessEnv;
+  /** Entries such as `user.name=Me`, for this command alone. */
+  config?: string[];
+  /** Ends git and the hook that it is running. */
+  signal?: AbortSignal;
+}
+
+export interface GitExit {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** Runs git at the root of a checkout and returns its output, or throws what it said. */
+export async function git(root: string, args: string[], options?: GitOptions): Promise<string> {
+  const exit = await runGit(root, args, options);
+  if (exit.code !== 0) throw gitError(args, exit);
+  return exit.stdout;
 }
 
 /** For questions to which git says no by failing. */
-export function gitMaybe(cwd: string, args: string[]): Promise<string | undefined> {
-  return git(cwd, args).catch(() => undefined);
+export async function gitMaybe(root: string, args: string[]): Promise<string | undefined> {
+  const { code, stdout } = await runGit(root, args);
+  return code === 0 ? stdout : undefined;
 }
 
 /** The records of a command that was given `-z`. */
-export async function gitList(cwd: string, args: string[]): Promise<string[]> {
-  return (await git(cwd, args)).split("\0").filter(Boolean);
+export async function gitList(root: string, args: string[], options?: GitOptions): Promise<string[]> {
+  return (await git(root, args, options)).split("\0").filter(Boolean);
 }
 
-export async function isAncestor(cwd: string, older: string, newer: string): Promise<boolean> {
-  return older === newer || (await gitMaybe(cwd, ["merge-base", "--is-ancestor", older, newer])) !== undefined;
+/**
+ * Only `signal` interrupts git, and Pi's death does not: a checkout or merge that is cut short leaves a tree that is
+ * neither the old one nor the new. Commands that change files need `--quiet` for that, since a write to a dead Pi's
+ * pipe would kill them. Git never looks above `root`, where it could find another repository.
+ */
+export async function runGit(root: string, args: string[], options: GitOptions = {}): Promise<GitExit> {
+  const { env, config = [], signal } = options;
+  signal?.throwIfAborted();
+  const configArgs = ["core.quotePath=false", ...config].flatMap((entry) => ["-c", entry]);
+  const child = spawn("git", ["-C", root, ...configArgs, ...args], {
+    env: { ...process.env, ...NO_REDIRECTS, ...UNATTENDED, GIT_CEILING_DIRECTORIES: dirname(root), ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+    detached: process.platform !== "win32",
+    windowsHide: true,
+  });
+  let stderr = "";
+  child.stderr.setEncoding("utf8").on("data", (text) => {
+    stderr = (stderr + text).slice(-100_000);
+  });
+  const interrupt = () => terminateGroup(child.pid as number);
+  signal?.addEventListener("abort", interrupt);
+  try {
+    const [[code], chunks] = await Promise.all([once(child, "exit"), child.stdout.setEncoding("utf8").toArray()]);
+    // A hook's background job holds stderr open, so only what git wrote before its exit is awaited.
+    await nextTurn();
+    (child.stderr as unknown as { unref?(): void }).unref?.();
+    return { code, stdout: chunks.join("").replace(/\n$/, ""), stderr };
+  } finally {
+    signal?.removeEventListener("abort", interrupt);
+  }
+}
+
+export function gitError([command]: string[], { code, stdout, stderr }: GitExit): Error {
+  const said = `${stderr}\n${stdout}`.trim().slice(-2000) || `exit code ${code}`;
+  return new Error(`git ${command} failed: ${said}`);
+}
+
+export async function isAncestor(root: string, older: string, newer: string): Promise<boolean> {
+  return older === newer || (await gitMaybe(root, ["merge-base", "--is-ancestor", older, newer])) !== undefined;
+}
+
+export async function currentBranch(root: string): Promise<string | undefined> {
+  return (await gitMaybe(root, ["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");
+}
+
+export function tipOf(root: string, branch: string): Promise<string> {
+  return git(root, ["rev-parse", "--verify", `refs/heads/${branch}`]);
 }
 
 export interface Checkout {
@@ -41,19 +100,36 @@ export interface Checkout {
   /** The folder asked about, relative to the root. */
   prefix: string;
   gitDir: string;
+  /** The git folder that all worktrees of the repository share. */
+  commonDir: string;
   head: string;
   tree: string;
 }
 
-/** Undefined outside git and before the first commit. Any other failure throws, so isolation is never lost quietly. */
-export async function checkoutAt(cwd: string): Promise<Checkout | undefined> {
-  const args = ["rev-parse", "--show-toplevel", "--show-prefix", "--absolute-git-dir", "HEAD", "HEAD^{tree}"];
+/**
+ * Undefined outside git and before the first commit. Any other failure throws, so isolation is never lost quietly.
+ * The search for a repository does not go up into `ceiling`.
+ */
+export async function checkoutAt(cwd: string, ceiling = ""): Promise<Checkout | undefined> {
+  const places = ["--show-toplevel", "--show-prefix", "--absolute-git-dir", "--git-common-dir"];
+  const args = ["rev-parse", ...places, "HEAD", "HEAD^{tree}"];
+  const exit = await runGit(cwd, args, { env: { LC_ALL: "C", GIT_CEILING_DIRECTORIES: ceilings(ceiling) } });
+  if (/not a git repository \(or any|unknown revision/.test(exit.stderr)) return undefined;
+  if (exit.code !== 0) throw gitError(args, exit);
+  const [root = "", prefix = "", gitDir = "", common = "", head = "", tree = ""] = exit.stdout.split("\n");
+  const commonDir = resolve(await realpath(cwd), common);
+  return { root: resolve(root), prefix, gitDir: resolve(gitDir), commonDir, head, tree };
+}
+
+/** A value for GIT_CEILING_DIRECTORIES that stops git's search for a repository at `folders` too. */
+export function ceilings(...folders: string[]): string {
+  return [...folders, process.env.GIT_CEILING_DIRECTORIES].filter(Boolean).join(delimiter);
+}
+
+function terminateGroup(pid: number): void {
   try {
-    const lines = (await git(cwd, args, { LC_ALL: "C" })).split("\n");
-    const [root = "", prefix = "", gitDir = "", head = "", tree = ""] = lines;
-    return { root, prefix, gitDir, head, tree };
+    process.kill(process.platform === "win32" ? pid : -pid, "SIGTERM");
   } catch (error) {
-    if (/not a git repository \(or any|unknown revision/.test(String(error))) return undefined;
-    throw error;
+    logError("interrupting git", error);
   }
 }

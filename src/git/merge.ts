@@ -1,48 +1,68 @@
-import { git, gitMaybe, isAncestor } from "./git.ts";
-import { changes, type Worktree } from "./worktree.ts";
+// The steps by which a worktree's commits get onto the user's branch, with the user's hooks.
+import { worktreeEnvironment } from "./environment.ts";
+import { currentBranch, type GitOptions, git, gitList, gitMaybe, isAncestor, tipOf } from "./git.ts";
+import { isRebasing, startOf } from "./save.ts";
+import { OWN_IDENTITY } from "./snapshot.ts";
+import { stageForCommit } from "./stage.ts";
+import { refreshed, type Worktree, writeRecord } from "./worktree.ts";
 
-export async function currentBranch(cwd: string): Promise<string | undefined> {
-  return (await gitMaybe(cwd, ["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");
-}
+const PLAIN_REBASE = ["rebase.updateRefs=false", "rebase.autoSquash=false", "rerere.enabled=false"];
 
-export function tipOf(cwd: string, branch: string): Promise<string> {
-  return git(cwd, ["rev-parse", "--verify", `refs/heads/${branch}`]);
-}
+/** Commits what was left uncommitted, finishes a rebase, and gets HEAD onto the branch. Throws why it cannot. */
+export async function commitWork(worktree: Worktree, message: string, signal: AbortSignal): Promise<void> {
+  const { path, branch } = worktree;
+  const conflicted = await conflictsIn(path);
+  const markers = ["grep", "-l", "-E", "^(<{7}|>{7}) ", "--", ...conflicted.map((file) => `:(literal)${file}`)];
+  const unresolved = conflicted.length > 0 && (await gitMaybe(path, markers));
+  if (unresolved) throw new Error(`Conflict markers are left in:\n${unresolved}`);
 
-/** Brings commits that were made off the worktree's branch onto it. Returns why its work is not fit to merge. */
-export async function attachHeadToBranch({ path, branch }: Worktree): Promise<string | undefined> {
-  const uncommitted = await changes(path);
-  if (uncommitted) return `Changes were left uncommitted:\n${uncommitted}`;
-  if ((await currentBranch(path)) === branch) return undefined;
-  if (!(await isAncestor(path, `refs/heads/${branch}`, "HEAD"))) return `HEAD has diverged from the branch ${branch}.`;
+  const options = await committing(worktree, signal);
+  if (await stageForCommit(worktree)) {
+    await git(path, ["commit", "--quiet", isRebasing(worktree) ? "--no-edit" : `--message=${message}`], options);
+  }
+  if (isRebasing(worktree)) await git(path, ["rebase", "--continue"], options);
+  if ((await currentBranch(path)) === branch) return;
+  if (!(await isAncestor(path, `refs/heads/${branch}`, "HEAD"))) throw new Error(`HEAD has diverged from ${branch}.`);
   await git(path, ["update-ref", `refs/heads/${branch}`, "HEAD"]);
   await git(path, ["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
-  return undefined;
 }
 
-/** Replays the worktree's own commits on `onto` and returns the new tip. On failure it is left as it was. */
-export async function rebase({ path, branch, base }: Worktree, onto: string): Promise<string> {
-  if (onto === base && (await isAncestor(path, onto, "HEAD"))) return tipOf(path, branch);
-  const config = ["rebase.updateRefs=false", "rebase.autoSquash=false", "rerere.enabled=false"];
-  if (!(await gitMaybe(path, ["var", "GIT_COMMITTER_IDENT"]))) {
-    config.push(...(await git(path, ["log", "-1", "--format=user.name=%cn%nuser.email=%ce"])).split("\n"));
-  }
+/** Replays the worktree's own commits on `onto`. At a conflict it stops, and returns the files to resolve. */
+export async function rebase(worktree: Worktree, onto: string, signal: AbortSignal): Promise<string[]> {
+  const { path } = worktree;
+  const base = await startOf(worktree, await tipOf(path, worktree.branch));
+  const hasOnto = await isAncestor(path, onto, "HEAD");
+  // Whoever resolves a conflict finishes the rebase, and the new base counts from then on.
+  if (!hasOnto) await writeRecord({ ...refreshed(worktree), nextBase: onto });
   try {
     // Naming the old base keeps out commits that the user has since dropped from their branch.
-    await git(path, [...config.flatMap((entry) => ["-c", entry]), "rebase", "--quiet", "--onto", onto, base]);
+    const isUpToDate = hasOnto && (await isAncestor(path, base, onto));
+    if (!isUpToDate) await git(path, ["rebase", "--quiet", "--onto", onto, base], await committing(worktree, signal));
+    await writeRecord({ ...refreshed(worktree), base: onto, nextBase: undefined });
+    return [];
   } catch (error) {
-    const conflicts = await gitMaybe(path, ["-c", "core.quotePath=false", "diff", "--name-only", "--diff-filter=U"]);
-    await gitMaybe(path, ["rebase", "--abort"]);
-    throw conflicts ? new Error(`Its rebase conflicts in: ${conflicts.split("\n").join(", ")}`) : error;
+    const conflicts = await conflictsIn(path);
+    if (conflicts.length > 0) return conflicts;
+    await abortRebase(worktree);
+    throw error;
   }
-  return tipOf(path, branch);
+}
+
+export async function abortRebase(worktree: Worktree): Promise<void> {
+  if (isRebasing(worktree)) await git(worktree.path, ["rebase", "--abort"]);
+}
+
+export interface FastForward {
+  branch: string;
+  from: string;
+  to: string;
+  signal: AbortSignal;
 }
 
 /** Moves `branch` from `from` to exactly `to`. False when it is no longer at `from`. */
-export async function fastForward(root: string, branch: string, from: string, to: string): Promise<boolean> {
-  const checkedOut = (await currentBranch(root)) === branch;
+export async function fastForward(root: string, { branch, from, to, signal }: FastForward): Promise<boolean> {
+  const isCheckedOut = (await currentBranch(root)) === branch;
   if ((await tipOf(root, branch)) !== from) return false;
-  if (from === to) return true;
   // By default a merge overwrites ignored files, and may be configured to stash the user's edits or to squash.
   const merge = ["merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to];
   // Unlike update-ref, fetch refuses a branch that another worktree has checked out.
@@ -54,6 +74,27 @@ export async function fastForward(root: string, branch: string, from: string, to
     ".",
     `${to}:refs/heads/${branch}`,
   ];
-  await git(root, checkedOut ? merge : fetch);
+  const hasMoved = async () => (await gitMaybe(root, ["rev-parse", `refs/heads/${branch}`])) === to;
+  // The branch moves after the files have. From then on only the post-merge hook is left to interrupt.
+  const hook = new AbortController();
+  const interruptHook = async () => (await hasMoved()) && hook.abort();
+  signal.addEventListener("abort", interruptHook);
+  try {
+    await git(root, isCheckedOut ? merge : fetch, { signal: hook.signal });
+  } catch (error) {
+    if (!hook.signal.aborted) throw error;
+  } finally {
+    signal.removeEventListener("abort", interruptHook);
+  }
   return true;
+}
+
+function conflictsIn(path: string): Promise<string[]> {
+  return gitList(path, ["diff", "-z", "--name-only", "--diff-filter=U"]);
+}
+
+/** The options for a command that makes commits, and may run hooks. */
+async function committing(worktree: Worktree, signal: AbortSignal): Promise<GitOptions> {
+  const identity = (await gitMaybe(worktree.path, ["var", "GIT_COMMITTER_IDENT"])) ? [] : OWN_IDENTITY;
+  return { config: [...PLAIN_REBASE, ...identity], env: worktreeEnvironment(worktree), signal };
 }

@@ -1,16 +1,18 @@
 // From a worktree that git has registered to one that can be worked in.
 import { existsSync } from "node:fs";
-import { cp, mkdir, readdir, realpath } from "node:fs/promises";
+import { cp, mkdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
-import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
-import { execa } from "execa";
 import { tether } from "../tether.ts";
 import { clip } from "../text.ts";
-import { type Checkout, git, gitList } from "./git.ts";
-import { linkPackages } from "./packages.ts";
-import { commitUnchecked, stageAll } from "./snapshot.ts";
+import { gitEnvironment } from "./environment.ts";
+import { type Checkout, git, NO_REDIRECTS } from "./git.ts";
+import { copyLocalFiles } from "./local-files.ts";
+import { linkPackages, linkRootPackages } from "./packages.ts";
+import { commitTree } from "./snapshot.ts";
+import { changes, stageAll } from "./stage.ts";
 import { addSubmodules } from "./submodules.ts";
-import { changes, gitDirOf, LIST_IGNORED, listIgnored, type Worktree, writeRecord } from "./worktree.ts";
+import { stampUnsavedFiles } from "./unsaved.ts";
+import { type Worktree, writeRecord } from "./worktree.ts";
 
 export interface SetUpOptions {
   /** Start from exactly this commit, not from what the user sees. */
@@ -20,52 +22,48 @@ export interface SetUpOptions {
 }
 
 /** Safe to repeat on a worktree in which it was cut short. */
-export async function setUpWorktree(
-  checkout: Checkout,
-  worktree: Worktree,
-  { commit, setup, signal }: SetUpOptions,
-): Promise<Worktree> {
-  const { path, cwd, branch } = worktree;
-  if (!existsSync(join(await gitDirOf(path), "index"))) {
-    await git(path, ["-c", "checkout.workers=0", "read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]);
+export async function setUpWorktree(checkout: Checkout, worktree: Worktree, options: SetUpOptions): Promise<Worktree> {
+  const { path, cwd, branch, gitDir, leftOut = [] } = worktree;
+  const { commit, setup } = options;
+  // git-crypt looks for its keys in the git folder of the worktree that it runs in.
+  const keys = join(checkout.gitDir, "git-crypt");
+  if (existsSync(keys)) await cp(keys, join(gitDir, "git-crypt"), { recursive: true });
+  if (!existsSync(join(gitDir, "index"))) {
+    const checkOut = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"];
+    await git(path, checkOut, { config: ["checkout.workers=0"] });
   }
   await mkdir(cwd, { recursive: true });
-  await Promise.all([
-    copyPiConfig(checkout, path),
-    addSubmodules(checkout.root, path),
-    setup || linkPackages(checkout.root, path),
-  ]);
+  await Promise.all([addSubmodules(checkout.root, path), linkRootPackages(worktree), setup || linkPackages(worktree)]);
+  worktree.leftOut = [...leftOut, ...(await copyLocalFiles(checkout, path))];
+  worktree.stamps = await stampUnsavedFiles(path);
 
-  let { base } = worktree;
-  const changed = setup && (await runSetup(setup, cwd, signal).then(() => changes(path)));
-  if (changed && commit)
-    throw new Error(`worktreeSetup changed files that git does not ignore:\n${clip(changed, 1000)}`);
-  if (changed) {
-    // Not the child's work, so it goes below the base.
-    base = await commitUnchecked(path, await stageAll(path), [base], "Changes by worktreeSetup");
-    await git(path, ["update-ref", `refs/heads/${branch}`, base]);
+  if (setup) {
+    await runSetup(setup, worktree, options.signal);
+    const changed = await changes(path);
+    if (changed && commit) {
+      throw new Error(`worktreeSetup changed files that git does not ignore:\n${clip(changed, 1000)}`);
+    }
+    if (changed) {
+      // This is not the child's work, so it goes below the base.
+      worktree.base = await commitTree(path, await stageAll(worktree), [worktree.base], "Changes by worktreeSetup");
+      await git(path, ["update-ref", `refs/heads/${branch}`, worktree.base]);
+    }
+    worktree.stamps = await stampUnsavedFiles(path);
   }
-  const ready = { ...worktree, base, ignored: await listIgnored(path), cwd: await realpath(cwd) };
+  const ready = { ...worktree, needsSetUp: undefined, cwd: await realpath(cwd) };
   await writeRecord(ready);
   return ready;
 }
 
-/** Many projects ignore `.pi`, and their permission gates with it. */
-async function copyPiConfig({ root, prefix }: Checkout, path: string): Promise<void> {
-  const names = (await readdir(join(root, prefix, CONFIG_DIR_NAME)).catch(() => [])).filter(
-    (name) => name !== "worktrees",
-  );
-  if (names.length === 0) return;
-  const paths = names.map((name) => `:(literal)${prefix}${CONFIG_DIR_NAME}/${name}`);
-  for (const file of await gitList(root, [...LIST_IGNORED, "--", ...paths])) {
-    await cp(join(root, file), join(path, file), { recursive: true, force: false });
-  }
-}
-
-async function runSetup([command = "", ...args]: string[], cwd: string, cancelSignal?: AbortSignal): Promise<void> {
-  const options = { cwd, cancelSignal, stdin: "ignore", all: true, killDescendants: true, reject: false } as const;
-  const subprocess = execa(command, args, options);
+async function runSetup([command = "", ...args]: string[], worktree: Worktree, cancelSignal?: AbortSignal) {
+  const { execa } = await import("execa");
+  const place = { cwd: worktree.cwd, env: { ...NO_REDIRECTS, ...gitEnvironment(worktree) } };
+  const options = { cancelSignal, stdin: "ignore", all: true, killDescendants: true, reject: false } as const;
+  const subprocess = execa(command, args, { ...place, ...options });
   const untie = tether(subprocess.pid);
+  // A job that the command left in the background would hold its output open, and the call with it.
+  const { nodeChildProcess: child } = subprocess;
+  child.once("exit", () => setImmediate(() => [child.stdout, child.stderr].map((stream) => stream?.push(null))));
   const { failed, shortMessage, all } = await subprocess;
   untie(failed);
   if (failed) throw new Error(`worktreeSetup failed. ${shortMessage}\n${all?.slice(-2000) ?? ""}`.trim());

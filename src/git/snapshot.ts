@@ -1,32 +1,72 @@
+// The user's files as a git tree, taken without touching their index.
 import { randomUUID } from "node:crypto";
+import { existsSync, lstatSync } from "node:fs";
 import { copyFile, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import { type Checkout, git } from "./git.ts";
+import { type Checkout, type GitOptions, git, gitError, gitList, runGit } from "./git.ts";
 
-/** The tree of what the user sees: HEAD plus uncommitted and untracked files. Their index is only read. */
-export async function visibleTree({ root, gitDir }: Checkout): Promise<string> {
+const MAX_UNTRACKED_BYTES = 50 * 1024 * 1024;
+export const OWN_IDENTITY = ["user.name=pi-subagent", "user.email=pi-subagent@localhost"];
+export const LIST_UNTRACKED = ["ls-files", "-z", "--others", "--exclude-standard"];
+
+export interface VisibleFiles {
+  /** HEAD plus uncommitted and untracked files. */
+  tree: string;
+  /** Untracked repositories, large untracked files, and what cannot be read. */
+  leftOut: string[];
+}
+
+export function visibleFiles(checkout: Checkout): Promise<VisibleFiles> {
+  return withIndexCopy(checkout, (options) => stageVisibleFiles(checkout.root, options));
+}
+
+/** Calls `use` with options under which git works on a copy of the checkout's index. */
+export async function withIndexCopy<T>({ gitDir }: Checkout, use: (options: GitOptions) => Promise<T>): Promise<T> {
   const [index, copy] = [join(gitDir, "index"), join(gitDir, `subagent-index-${randomUUID()}`)];
   try {
-    const stats = await stat(index).catch(() => undefined);
-    if (stats) {
+    if (existsSync(index)) {
+      const { atime, mtime } = await stat(index);
       await copyFile(index, copy);
       // Git rereads files that are no older than the index. A newer copy would hide an edit of the same second.
-      await utimes(copy, stats.atime, stats.mtime);
+      await utimes(copy, atime, mtime);
     }
-    return await stageAll(root, { GIT_INDEX_FILE: copy });
+    return await use({ env: { GIT_INDEX_FILE: copy, LC_ALL: "C" }, config: ["core.safecrlf=false"] });
   } finally {
     await rm(copy, { force: true });
   }
 }
 
-export async function stageAll(root: string, env = {}): Promise<string> {
-  await git(root, ["add", "--all"], env);
-  return git(root, ["write-tree"], env);
+export async function stageVisibleFiles(root: string, options: GitOptions): Promise<VisibleFiles> {
+  const sizeOf = (file: string) => lstatSync(join(root, file), { throwIfNoEntry: false })?.size ?? 0;
+  const untracked = await gitList(root, LIST_UNTRACKED, options);
+  const excluded = untracked.filter((file) => isRepository(file) || sizeOf(file) > MAX_UNTRACKED_BYTES);
+  const exclusions = excluded.map((file) => `:(exclude,literal)${file}`);
+  const args = ["add", "--all", "--sparse", "--ignore-errors", "--", ...exclusions];
+  const exit = await runGit(root, args, options);
+  const failures = exit.stderr.matchAll(/(?:unable to index file|could not open directory) '(.*)'/g);
+  const unreadable = Array.from(failures, ([, file = ""]) => file);
+  const onlySkippedFiles = exit.code === 1 && unreadable.length > 0;
+  if (exit.code !== 0 && !onlySkippedFiles) throw gitError(args, exit);
+  return { tree: await git(root, ["write-tree"], options), leftOut: [...excluded, ...unreadable] };
+}
+
+/** Git lists untracked files one by one, but a repository among them as its folder. */
+export function isRepository(untrackedEntry: string): boolean {
+  return untrackedEntry.endsWith("/");
 }
 
 /** A commit for safekeeping, which no hook, signing key or missing identity can stop. */
-export function commitUnchecked(root: string, tree: string, parents: string[], message: string): Promise<string> {
-  const identity = ["-c", "user.name=pi-subagent", "-c", "user.email=pi-subagent@localhost"];
+export function commitTree(root: string, tree: string, parents: string[], message: string): Promise<string> {
   const links = parents.flatMap((parent) => ["-p", parent]);
-  return git(root, [...identity, "commit-tree", "--no-gpg-sign", "-m", message, ...links, tree]);
+  return git(root, ["commit-tree", "--no-gpg-sign", "-m", message, ...links, tree], { config: OWN_IDENTITY });
+}
+
+/** Merges two commits without touching a file. The tree is of use only when there are no conflicts. */
+export async function mergeTrees(root: string, ours: string, theirs: string) {
+  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
+  const exit = await runGit(root, args);
+  if (exit.stderr.startsWith("usage:")) throw new Error("A three-way merge needs git 2.38 or later; update git.");
+  const [tree, ...conflicts] = exit.stdout.split("\0").filter(Boolean);
+  if (!tree) throw gitError(args, exit);
+  return { tree, conflicts, isClean: exit.code === 0 };
 }

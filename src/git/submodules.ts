@@ -1,36 +1,44 @@
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { join } from "node:path";
-import { git, gitList } from "./git.ts";
+import { join, resolve } from "node:path";
+import { isInside } from "../files.ts";
+import { git, gitMaybe } from "./git.ts";
+import { gitDirOf } from "./worktree.ts";
 
 /** Each submodule that the user has becomes a worktree of their copy: no network, and its commits stay theirs. */
 export async function addSubmodules(root: string, path: string): Promise<void> {
-  for (const { name, commit } of await submodules(path)) {
-    if (!existsSync(join(root, name, ".git")) || existsSync(join(path, name, ".git"))) continue;
-    await git(join(root, name), ["worktree", "add", "--quiet", "--detach", join(path, name), commit]);
-    await addSubmodules(join(root, name), join(path, name));
+  for (const name of await submodulePaths(path)) {
+    const [source, folder] = [join(root, name), join(path, name)];
+    if (!existsSync(join(source, ".git")) || existsSync(join(folder, ".git"))) continue;
+    const commit = await gitMaybe(path, ["rev-parse", "--verify", `HEAD:${name}`]);
+    if (!commit) continue;
+    await git(source, ["worktree", "add", "--quiet", "--force", "--detach", folder, commit]);
+    await addSubmodules(source, folder);
   }
 }
 
-/** Git refuses to remove a worktree while submodules are checked out in it. */
-export async function removeSubmodules(path: string): Promise<void> {
-  for (const { name } of await submodules(path)) {
-    const dir = join(path, name);
-    if (!existsSync(join(dir, ".git"))) continue;
-    // A commit that only this checkout knows would be lost with it.
-    if (!(await git(dir, ["for-each-ref", "--count=1", "--contains", "HEAD"]))) {
-      await git(dir, ["branch", `subagent/${await git(dir, ["rev-parse", "--short", "HEAD"])}`]);
-    }
-    await removeSubmodules(dir);
-    await git(dir, ["worktree", "remove", dir]);
-    await mkdir(dir);
-  }
+/** The folders of the submodules that are checked out below `path`, at any depth. */
+export async function checkedOutSubmodules(path: string): Promise<string[]> {
+  const folders = (await submodulePaths(path)).map((name) => join(path, name));
+  const present = folders.filter((folder) => existsSync(join(folder, ".git")));
+  return [...present, ...(await Promise.all(present.map(checkedOutSubmodules))).flat()];
 }
 
-async function submodules(path: string): Promise<{ name: string; commit: string }[]> {
+/** Readies a submodule for the deletion of its folder. Returns the step that makes its repository forget it. */
+export async function detachSubmodule(folder: string): Promise<() => Promise<unknown>> {
+  const gitDir = gitDirOf(folder);
+  if (!gitDir || !existsSync(join(gitDir, "commondir"))) return async () => {};
+  // A commit that only this checkout knows would be lost with it.
+  if (!(await git(folder, ["for-each-ref", "--count=1", "--contains", "HEAD"]))) {
+    await git(folder, ["branch", `subagent/${await git(folder, ["rev-parse", "--short", "HEAD"])}`]);
+  }
+  const repository = resolve(gitDir, "../..");
+  return () => git(repository, ["worktree", "remove", folder], { env: { GIT_DIR: repository } });
+}
+
+/** The paths that `.gitmodules` declares. */
+export async function submodulePaths(path: string): Promise<string[]> {
   if (!existsSync(join(path, ".gitmodules"))) return [];
-  return (await gitList(path, ["ls-files", "-z", "--stage"])).flatMap((record) => {
-    const [, commit, name] = /^160000 (\w+) 0\t(.*)$/s.exec(record) ?? [];
-    return commit && name ? { name, commit } : [];
-  });
+  const entries = await gitMaybe(path, ["config", "-z", "--file", ".gitmodules", "--get-regexp", "\\.path$"]);
+  const paths = (entries ?? "").split("\0").flatMap((entry) => entry.split("\n")[1] ?? []);
+  return paths.filter((name) => isInside(path, resolve(path, name, "..")));
 }

@@ -1,117 +1,135 @@
-// One worktree: what is known of it, and what has been done in it.
-import { readFile, writeFile } from "node:fs/promises";
-import { resolve } from "node:path";
+// What is known of a worktree, and how one is found.
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { readdir, rename, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
-import { shellWord } from "../shell.ts";
-import { git, gitList, gitMaybe, isAncestor } from "./git.ts";
-import { commitUnchecked, stageAll } from "./snapshot.ts";
+import { logError } from "../log.ts";
+import { type Checkout, git } from "./git.ts";
 
-export const WORKTREES = `${CONFIG_DIR_NAME}/worktrees`;
-export const LIST_IGNORED = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"];
+/** Where the first release made worktrees, below the root of the checkout. */
+export const IN_PROJECT_FOLDER = `${CONFIG_DIR_NAME}/worktrees`;
+const RECORD_FILE = "subagent.json";
 
-/** What a continued conversation needs to know. It lives in git's own folder for the worktree, and goes with it. */
+/** What outlasts a run. It is stored in git's own folder for the worktree, and goes with it. */
 interface WorktreeRecord {
+  /** The root of the checkout that it was made from. */
+  root: string;
+  /** The user's checkout. It differs from `root` when the worktree was made from another of ours. */
+  userRoot: string;
   /** The commit that work in it starts from. */
   base: string;
-  /** Ignored files that were there before the work. */
-  ignored: string[];
+  /** A commit that the work conflicted with. It becomes the base once the work contains it. */
+  nextBase?: string;
+  /** The size and times of each file that the set-up left and no commit holds. */
+  stamps?: Record<string, string>;
+  /** True until the set-up has run to its end. */
+  needsSetUp?: boolean;
   /** The tip that the last result reported. */
   reported?: string;
 }
 
 export interface Worktree extends WorktreeRecord {
-  /** The root of the checkout that it was made from. */
-  root: string;
   path: string;
   /** The folder in it that matches the one it was made from. */
   cwd: string;
   branch: string;
+  gitDir: string;
   /** What the user had when it was made. Absent when it was there already. */
   from?: { head: string; tree: string };
+  /** The user's files that it was made without. */
+  leftOut?: string[];
+  /** The file that marks it as in use by whoever opened it. */
+  hold?: string;
 }
 
 /** Where work was left. */
 export interface WorktreeResult {
   path: string;
   branch: string;
-  /** A diffstat, or why the worktree was kept without one. */
+  /** A diffstat, or why the worktree stays without one. */
   summary: string;
   /** A shell command that applies all of the work. */
   apply?: string;
   /** One that applies what is new since the last result. */
   applyNew?: string;
+  /** Its folder was deleted or cut off from the repository, so work may be missing. */
+  damaged?: boolean;
 }
 
-export async function gitDirOf(path: string): Promise<string> {
-  return resolve(path, (await readFile(resolve(path, ".git"), "utf8")).replace(/^gitdir: /, "").trimEnd());
+/** The worktree of ours that the real path `folder` lies in. This runs no git, so every call can ask. */
+export function worktreeAt(folder: string): Worktree | undefined {
+  let path = folder;
+  while (!existsSync(join(path, ".git")) && path !== dirname(path)) path = dirname(path);
+  const gitDir = gitDirOf(path);
+  const worktree = gitDir && readWorktree(path, gitDir);
+  return worktree ? { ...worktree, cwd: folder } : undefined;
 }
 
-/** Undefined until the worktree has been made ready. */
-export async function readRecord(path: string): Promise<WorktreeRecord | undefined> {
-  return readFile(resolve(await gitDirOf(path), "subagent.json"), "utf8").then(JSON.parse, () => undefined);
+/** Our worktrees in the checkout's repository, from git's records. Their folders may be gone. */
+export async function listWorktrees({ root, commonDir }: Checkout): Promise<Worktree[]> {
+  const records = join(commonDir, "worktrees");
+  const found: Worktree[] = [];
+  for (const name of existsSync(records) ? await readdir(records) : []) {
+    const gitDir = join(records, name);
+    const registered = existsSync(join(gitDir, RECORD_FILE)) && readLine(join(gitDir, "gitdir"));
+    if (!registered) continue;
+    // A worktree of the first release moves with its project.
+    const inProject = join(root, IN_PROJECT_FOLDER, name);
+    const path = existsSync(inProject) ? inProject : dirname(resolve(gitDir, registered));
+    const linkedTo = gitDirOf(path) ?? gitDir;
+    if (!existsSync(linkedTo)) await git(root, ["worktree", "repair", path]);
+    // A copy of a project has records of the original's worktrees.
+    const worktree = (gitDirOf(path) ?? gitDir) === gitDir && readWorktree(path, gitDir);
+    if (worktree) found.push(worktree);
+  }
+  return found;
 }
 
-export async function writeRecord({ path, base, ignored, reported }: Worktree): Promise<void> {
-  await writeFile(resolve(await gitDirOf(path), "subagent.json"), JSON.stringify({ base, ignored, reported }));
+/** False once the worktree's folder has been deleted, or its link to the repository broken. */
+export function isIntact({ path, gitDir }: Worktree): boolean {
+  return gitDirOf(path) === gitDir;
 }
 
-/** Uncommitted changes, whatever the user's configuration hides. */
-export function changes(path: string, untracked = "--untracked-files=normal"): Promise<string> {
-  return git(path, ["-c", "core.quotePath=false", "status", "--porcelain", untracked, "--ignore-submodules=none"]);
+/** The folder that the `.git` file of a linked worktree points at. */
+export function gitDirOf(path: string): string | undefined {
+  const target = /^gitdir: (.*)/.exec(readLine(join(path, ".git")) ?? "")?.[1];
+  return target && resolve(path, target);
 }
 
-/** Ignored folders count as one entry each, but for Pi's own: there the copied files and a child's lie together. */
-export async function listIgnored(path: string): Promise<string[]> {
-  const entries = await gitList(path, [...LIST_IGNORED, "--directory"]);
-  const config = entries.filter((entry) => entry.split("/").includes(CONFIG_DIR_NAME));
-  if (config.length === 0) return entries;
-  const files = await gitList(path, [...LIST_IGNORED, "--", `:(glob)**/${CONFIG_DIR_NAME}/**`]);
-  return [
-    ...entries.filter((entry) => !config.includes(entry)),
-    ...files.filter((file) => file !== `${WORKTREES}/.gitignore`),
-  ];
+export function branchFor(path: string): string {
+  return `subagent/${basename(path)}`;
 }
 
-/** The ignored files that were made during the work. Git would remove them with the worktree, without a word. */
-export async function newIgnoredFiles({ path, ignored }: Worktree): Promise<string[]> {
-  const before = new Set(ignored);
-  return (await listIgnored(path)).filter((file) => !before.has(file));
+/** The same worktree with what others have recorded since. */
+export function refreshed(worktree: Worktree): Worktree {
+  const { root, cwd } = worktree;
+  return { ...worktree, ...readWorktree(worktree.path, worktree.gitDir), root, cwd };
 }
 
-/** Puts all the work on the worktree's branch and says where it is. Undefined when there is none. */
-export async function saveWork(worktree: Worktree): Promise<WorktreeResult | undefined> {
-  const { root, path, branch, base, reported } = worktree;
-  const [status, ignoredFiles, head, onBranch] = await Promise.all([
-    changes(path),
-    newIgnoredFiles(worktree),
-    git(path, ["rev-parse", "HEAD"]),
-    gitMaybe(path, ["rev-parse", "--verify", `refs/heads/${branch}`]),
-  ]);
-  const left = onBranch ?? head;
-  if (!status && ignoredFiles.length === 0 && head === base && left === base) return undefined;
+export async function writeRecord(worktree: Worktree): Promise<void> {
+  const { root, userRoot, base, nextBase, stamps, needsSetUp, reported } = worktree;
+  const file = join(worktree.gitDir, RECORD_FILE);
+  const draft = `${file}.${randomUUID()}`;
+  await writeFile(draft, JSON.stringify({ root, userRoot, base, nextBase, stamps, needsSetUp, reported }));
+  await rename(draft, file);
+}
 
-  // The two differ when the child left its branch.
-  const parents = (await isAncestor(path, left, head)) ? [head] : [head, left];
-  const tree = status ? await stageAll(path) : `${head}^{tree}`;
-  const tip =
-    status || parents.length > 1 ? await commitUnchecked(path, tree, parents, "Work that the subagent left") : head;
-  await git(path, ["update-ref", `refs/heads/${branch}`, tip]);
-  const [stat, still] = await Promise.all([
-    git(path, ["-c", "core.quotePath=false", "diff-tree", "-r", "--stat=100,70,30", base, tip]),
-    changes(path, "--untracked-files=no"),
-    writeRecord({ ...worktree, reported: tip }),
-  ]);
+function readWorktree(path: string, gitDir: string): Worktree | undefined {
+  try {
+    const record: WorktreeRecord | null = JSON.parse(readLine(join(gitDir, RECORD_FILE)) ?? "null");
+    if (!record) return undefined;
+    // The first release recorded no root, and a recorded one may have been moved or removed.
+    const inProjectRoot = record.root ? undefined : resolve(path, "../../..");
+    const isCheckout = (folder?: string) => folder !== undefined && existsSync(join(folder, ".git"));
+    const userRoot = [record.userRoot, inProjectRoot].find(isCheckout) ?? resolve(gitDir, "../../..");
+    const root = isCheckout(record.root) ? record.root : userRoot;
+    return { ...record, root, userRoot, path, cwd: path, gitDir, branch: branchFor(path) };
+  } catch (error) {
+    return logError("reading a worktree's record", error);
+  }
+}
 
-  const unsaved = [...ignoredFiles, ...still.split("\n").flatMap((line) => /^.M (.*)/.exec(line)?.[1] ?? [])];
-  const only = unsaved.length > 0 ? `Only in the worktree: ${unsaved.slice(0, 10).join(", ")}` : "";
-  const inRoot = `git -C ${shellWord(root)}`;
-  const applyFrom = (start: string) =>
-    `${inRoot} diff-tree -p --binary ${start.slice(0, 12)} ${branch} | ${inRoot} apply`;
-  return {
-    path,
-    branch,
-    summary: [stat, only].filter(Boolean).join("\n") || "Its commits change no file.",
-    apply: stat ? applyFrom(base) : undefined,
-    applyNew: reported && reported !== base && reported !== tip ? applyFrom(reported) : undefined,
-  };
+function readLine(file: string): string | undefined {
+  return existsSync(file) && statSync(file).isFile() ? readFileSync(file, "utf8").trimEnd() : undefined;
 }

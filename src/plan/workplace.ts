@@ -1,5 +1,8 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
+import { join, relative } from "node:path";
 import type { Agent } from "../agents/agent.ts";
+import { isInside } from "../files.ts";
+import { worktreeAt } from "../git/worktree.ts";
 import { clip } from "../text.ts";
 import type { Call } from "./call.ts";
 import { locate } from "./flags.ts";
@@ -7,19 +10,21 @@ import type { Parent } from "./parent.ts";
 
 /** Where a run works. */
 export interface Workplace {
-  /** The real path of the call's folder. A run with a worktree of its own works in that folder's counterpart. */
+  /** The real path of the call's folder. A run in a worktree works in that folder's counterpart. */
   cwd: string;
   /** Whether the run gets a worktree of its own. */
   isolated: boolean;
-  /** Whether `cwd` is in a worktree that the run's caller looks after. */
+  /** Whether the run goes on with work that was begun in a worktree. */
   inWorktree?: boolean;
+  /** The run's folder in that worktree, if it is still there. */
+  worktreeFolder?: string;
   /** The folder in the user's checkout that `cwd` stands for. Trust and permissions follow this one. */
   source: string;
 }
 
 export interface WorkplaceOptions {
-  /** `cwd` is in a worktree of the parent's folder, which the caller looks after. */
-  inWorktree?: boolean;
+  /** The folder in a worktree where an earlier run worked, whose work this one goes on with. */
+  worktreeFolder?: string;
 }
 
 /** Throws when the call's folder does not exist. */
@@ -27,12 +32,25 @@ export async function chooseWorkplace(
   call: Call,
   agent: Agent,
   parent: Parent,
-  { inWorktree }: WorkplaceOptions,
+  { worktreeFolder: earlier }: WorkplaceOptions,
 ): Promise<Workplace> {
   const path = call.cwd ? locate(call.cwd, parent.cwd) : parent.cwd;
-  if (!existsSync(path) || !statSync(path).isDirectory())
+  const cwd = existsSync(path) ? realpathSync.native(path) : path;
+  const shared = earlier === undefined ? undefined : worktreeAt(earlier);
+  let folder = cwd;
+  if (shared && isInside(shared.root, cwd) && worktreeAt(cwd)?.path === worktreeAt(shared.root)?.path) {
+    folder = join(shared.path, relative(shared.root, cwd));
+  } else if (shared && !call.cwd) folder = shared.cwd;
+  if (!existsSync(folder) || !statSync(folder).isDirectory())
     throw new Error(`The cwd "${clip(path, 300)}" is not a folder.`);
-  const cwd = realpathSync.native(path);
-  const isolated = (call.isolation ?? agent.isolation) === "worktree" && !inWorktree;
-  return { cwd, isolated, inWorktree, source: inWorktree ? parent.cwd : cwd };
+
+  const worktree = worktreeAt(folder);
+  // To a parent that itself works in a worktree, that one is the checkout.
+  if (worktree && !isInside(worktree.path, parent.cwd)) {
+    const source = join(worktree.root, relative(worktree.path, folder));
+    return { cwd, isolated: false, inWorktree: true, worktreeFolder: folder, source };
+  }
+  // A worktree is removed when nothing changed in it, or once it is applied, so a new one takes its place.
+  if (earlier !== undefined && !shared) return { cwd, isolated: true, inWorktree: true, source: cwd };
+  return { cwd, isolated: (call.isolation ?? agent.isolation) === "worktree", source: cwd };
 }

@@ -36,10 +36,13 @@ export interface ReleaseOptions {
 export interface RunWorktree {
   /** Where it is, before anything is known of the work in it. */
   location: WorktreeResult;
+  notes: string[];
   /** The spec of a child that works in it. */
   place(spec: ChildSpec): ChildSpec;
   /** Whether it is still as one made now would be. A sibling tool call may have edited the user's files. */
   isCurrent(): Promise<boolean>;
+  /** Marks it as in use. An early child does not count, since the run before it must be able to close the worktree. */
+  enter(): void;
   close(prompted: boolean): Promise<WorktreeOutcome>;
 }
 

@@ -12,31 +12,39 @@ export interface ChainDeps {
   prepare(plan: Plan | Refusal, until: AbortSignal): void;
 }
 
-/** Adds one run for each step. A step is planned when its turn comes, since the one before may change what it needs. */
+/**
+ * Adds one run for each step. A step is planned when its turn comes, since the one before may change what it needs.
+ * The steps after one with a worktree work in that worktree.
+ */
 export function startChain(calls: Call[], deps: ChainDeps): Run[] {
   const runs: Run[] = [];
+  const options: PlanOptions = {};
   for (const call of calls) {
     const before = runs.at(-1);
-    const run = deps.addRun(call, before ? planAfter(before, call, deps) : deps.plan(call));
-    if (before) prepareDuring(before, run, call, deps);
+    const plan = (planned: Call) => deps.plan(planned, options);
+    const run = deps.addRun(call, before ? planAfter(before, call, plan) : plan(call));
+    run.subscribe(({ session, worktree }) => {
+      if (session && worktree) options.worktreeFolder = session.cwd;
+    });
+    if (before) prepareDuring(before, run, () => plan(call), deps);
     runs.push(run);
   }
   return runs;
 }
 
-async function planAfter(before: Run, call: Call, deps: ChainDeps): Promise<Plan | Refusal | undefined> {
+async function planAfter(before: Run, call: Call, plan: ChainDeps["plan"]): Promise<Plan | Refusal | undefined> {
   const { outcome, output } = await before.done;
   if (outcome !== "completed") return undefined;
-  return deps.plan({ ...call, prompt: call.prompt.split("{previous}").join(output) });
+  return plan({ ...call, prompt: call.prompt.split("{previous}").join(output) });
 }
 
 /** Boots the next step's child once this step's is up, so that the two do not compete while they start. */
-function prepareDuring(before: Run, next: Run, call: Call, deps: ChainDeps): void {
+function prepareDuring(before: Run, next: Run, planNext: () => Promise<Plan | Refusal>, deps: ChainDeps): void {
   const unsubscribe = before.subscribe(({ session }) => {
     if (!session) return;
     unsubscribe();
     const over = new AbortController();
     void next.done.then(() => over.abort());
-    void deps.plan(call).then((plan) => deps.prepare(plan, over.signal), ignoreError("planning a step early"));
+    void planNext().then((plan) => deps.prepare(plan, over.signal), ignoreError("planning a step early"));
   });
 }

@@ -1,25 +1,58 @@
+import { worktreeEnvironment } from "../git/environment.ts";
+import { nameSome } from "../git/names.ts";
+import { isIntact, type Worktree, worktreeAt } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
+import { BOUNDARY_VARIABLE, type Boundary, readBoundary } from "../guest/boundary.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { RunWorktree } from "../run/lease.ts";
 import type { SessionFile } from "../store/session-file.ts";
 
 /** Opens the worktree in which the plan's child works. Resolves with undefined when the child works in place. */
 export async function openRunWorktree(
-  { agent, parent, workplace }: Plan,
+  { agent, call, parent, workplace }: Plan,
   session: SessionFile,
   loadWorktrees: () => Promise<Worktrees>,
   signal: AbortSignal,
 ): Promise<RunWorktree | undefined> {
-  if (!workplace.isolated) return undefined;
+  const { isolated, cwd, worktreeFolder } = workplace;
+  if (!isolated && !worktreeFolder) return undefined;
   const worktrees = await loadWorktrees();
-  const options = { name: agent.name, key: session.id, setup: parent.settings.worktreeSetup, signal };
-  const worktree = await worktrees.open(workplace.cwd, options);
-  if (!worktree) return undefined;
+  if (worktreeFolder) {
+    const existing = worktreeAt(worktreeFolder);
+    if (!existing)
+      throw new Error(`The worktree of ${worktreeFolder} was removed while the run waited; send it again.`);
+    return lend(existing, worktrees);
+  }
+  const options = { name: agent.name, key: session.id, label: call.name, setup: parent.settings.worktreeSetup, signal };
+  const opened = await worktrees.open(cwd, options);
+  return opened && lend(opened, worktrees);
+}
+
+function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
+  let worktree = given;
+  const { path, branch, cwd, root, userRoot, leftOut = [] } = worktree;
+  const checkouts = [...new Set([root, ...(readBoundary()?.checkouts ?? []), userRoot])];
+  const boundary: Boundary = { worktree: path, userRoot, checkouts };
+  const env = { ...worktreeEnvironment(worktree), [BOUNDARY_VARIABLE]: JSON.stringify(boundary) };
   return {
-    location: { path: worktree.path, branch: worktree.branch, summary: "" },
-    place: (spec) => ({ ...spec, process: { ...spec.process, cwd: worktree.cwd } }),
-    isCurrent: () => worktrees.isCurrent(worktree),
-    // A child that got no prompt changed nothing, so a reused worktree stays open.
-    close: async (prompted) => (prompted || worktree.from ? { worktree: await worktrees.close(worktree) } : {}),
+    location: { path, branch, summary: "" },
+    notes: leftOut.length > 0 ? [`Left out of its worktree: ${nameSome(leftOut)}`] : [],
+    place: ({ process, guest }) => ({
+      process: { ...process, cwd },
+      guest: { ...guest, env: { ...guest.env, ...env } },
+    }),
+    isCurrent: async () => isIntact(worktree) && (await worktrees.isCurrent(worktree)),
+    enter() {
+      if (!worktree.hold) worktree = worktrees.hold(worktree);
+    },
+    async close(prompted) {
+      worktrees.release(worktree);
+      // A child that got no prompt changed nothing, so a worktree that was there before stays as it is.
+      if (!prompted && !worktree.from) return {};
+      const failure = isIntact(worktree)
+        ? undefined
+        : `Its worktree ${path} was deleted or cut off from git while it ran, so only its earlier commits are safe.`;
+      return { worktree: await worktrees.close(worktree), failure };
+    },
   };
 }

@@ -4,6 +4,7 @@ import { sendMessage } from "../session/follow-up.ts";
 import { factsOf } from "../session/report.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { clip } from "../text.ts";
+import { applyOrDiscard } from "./apply.ts";
 import type { Invocation } from "./invocation.ts";
 import { liveViews, textResult, withProgress } from "./invocation.ts";
 import type { ControlInput } from "./schemas.ts";
@@ -19,6 +20,7 @@ export async function control(session: SubagentSession, input: ControlInput, inv
     const runs = [...supervisor.finished(), ...supervisor.active()].map(identify);
     return jsonResult({ runs }, [], `Listed ${runs.length}`);
   }
+  if (action === "apply" || action === "discard") return applyOrDiscard(session, action, id);
   const known = supervisor.snapshot(id);
   if (!known) throw new Error(`No run has the id "${clip(id, 50)}"; send observe without an id to list them.`);
 

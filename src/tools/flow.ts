@@ -1,12 +1,13 @@
 import type { FlowContext } from "../flow/flow.ts";
 import { Flow } from "../flow/flow.ts";
 import type { Unit } from "../flow/units.ts";
-import { isMerged } from "../flow/units.ts";
+import { isOver } from "../flow/units.ts";
 import type { Run } from "../run/run.ts";
 import { summarize } from "../run/snapshot.ts";
+import { declareControlTool } from "../session/delivery.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { withinLimits } from "../session/size-limit.ts";
-import { whereIs } from "../session/worktree-report.ts";
+import { remainsOf, whereIs } from "../session/worktree-report.ts";
 import { oneLine } from "../text.ts";
 import type { Details } from "../ui/block.ts";
 import { type Invocation, textResult, withProgress } from "./invocation.ts";
@@ -64,7 +65,7 @@ export class FlowTool {
 
     let recorded = "";
     flow.onChange = () => {
-      const open = flow.units.filter(({ stage }) => !/^(merged|done|failed|stopped)$/.test(stage));
+      const open = flow.units.filter((unit) => !isOver(unit));
       const paths = open.flatMap(({ worktree }) => worktree?.path ?? []);
       if (String(paths) !== recorded) session.journal.write({ flow: paths });
       recorded = String(paths);
@@ -73,11 +74,14 @@ export class FlowTool {
     await withProgress(work, supervisor, invocation, () => detailsOf(flow));
     if (flow.blocked) this.#blocked = flow;
 
+    if (flow.units.some(({ leftBehind }) => leftBehind)) declareControlTool(session.pi);
+
     const earlier = abandoned
       ? ["", "The flow that was blocked before this one is given up:", ...describe(abandoned)]
       : [];
     const text = withinLimits([...describe(flow), ...earlier], supervisor.scratch);
-    return textResult(text, detailsOf(flow), !flow.units.every(isMerged));
+    const succeeded = flow.units.every(({ stage }) => stage === "merged" || stage === "done");
+    return textResult(text, detailsOf(flow), !succeeded);
   }
 }
 
@@ -90,22 +94,18 @@ function describe(flow: Flow): string[] {
   const repair = flow.blocked
     ? ["", 'The blocked unit has one repair: call subagent_flow again with "guidance" alone.']
     : [];
-  return [
-    `${flow.units.filter(isMerged).length}/${flow.units.length} merged into ${flow.branch}`,
-    ...sections,
-    ...repair,
-  ];
+  const countOf = (wanted: Unit["stage"]) => flow.units.filter(({ stage }) => stage === wanted).length;
+  const empty = countOf("done") > 0 ? `; ${countOf("done")} had no commits` : "";
+  return [`${countOf("merged")}/${flow.units.length} merged into ${flow.branch}${empty}`, ...sections, ...repair];
 }
 
 function aboutUnit(unit: Unit): string[] {
-  const { stage, tip, evidence, warning, worktree, kept, implementer } = unit;
-  if (isMerged(unit)) {
-    const result = stage === "done" ? "Validated, with no commits to merge." : `Merged at ${tip}.`;
-    const left = warning ? [`Warning: ${worktree?.path} was not removed: ${warning}`] : [];
-    return [result, ...left, implementer?.snapshot.output ?? ""];
-  }
-  const open = stage === "blocked" || stage === "waiting" ? worktree : undefined;
-  const place = kept ?? (open && { path: open.path, branch: open.branch, summary: "" });
+  const { stage, tip, evidence, worktree, disposal, leftBehind, implementer } = unit;
+  const output = implementer?.snapshot.output ?? "";
+  if (worktree && disposal) return [`Merged at ${tip}.`, ...remainsOf(worktree.branch, disposal), output];
+  const open = isOver(unit) ? undefined : worktree;
+  const place = leftBehind ?? (open && { path: open.path, branch: open.branch, summary: "" });
+  if (stage === "done") return ["Validated, with no commits to merge.", ...(place ? whereIs(place) : []), output];
   return [...(evidence ? [evidence] : []), ...(place ? whereIs(place) : ["It left no work."])];
 }
 
@@ -113,12 +113,19 @@ function detailsOf({ units, branch }: Flow): Details {
   return {
     runs: [],
     branch,
-    units: units.map(({ spec, stage, evidence, kept, implementer, reviewer }) => ({
+    units: units.map(({ spec, stage, evidence, leftBehind, implementer, reviewer }) => ({
       name: oneLine(spec.name ?? spec.id, 29),
       stage,
-      evidence: evidence?.slice(0, 1000),
-      kept,
-      runs: [implementer, reviewer].flatMap((run) => (run ? summarize(run.snapshot, 1000) : [])),
+      evidence: evidence && withoutMiddle(evidence),
+      kept: leftBehind,
+      runs: [implementer, reviewer].flatMap((run) =>
+        run ? { ...summarize(run.snapshot, 1000), worktree: undefined } : [],
+      ),
     })),
   };
+}
+
+/** Evidence starts with what failed, and a command's output ends with why. */
+function withoutMiddle(evidence: string): string {
+  return evidence.length > 1000 ? `${evidence.slice(0, 300)}\n…\n${evidence.slice(-700)}` : evidence;
 }

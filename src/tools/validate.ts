@@ -1,7 +1,11 @@
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
+import { delimiter, relative, resolve } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
 import type { BashToolDetails } from "@earendil-works/pi-coding-agent";
-import type { Command } from "../flow/units.ts";
+import { type Command, commandLine } from "../flow/units.ts";
+import { ownSearchFolders } from "../git/environment.ts";
+import { gitMaybe } from "../git/git.ts";
+import type { Worktree } from "../git/worktree.ts";
 import { shellWord } from "../shell.ts";
 import { tetherCommands } from "../tether.ts";
 import type { Invocation } from "./invocation.ts";
@@ -11,12 +15,15 @@ const EVIDENCE_LENGTH = 6000;
 
 /** Runs a validation command as a `bash` call of the model's, so that the same permission hooks see it. */
 export async function validate(
-  { command, args = [] }: Command,
-  cwd: string,
+  command: Command,
+  worktree: Worktree,
   timeout: number,
   { ctx, signal }: Invocation,
 ): Promise<string | undefined> {
-  const line = [command, ...args].map(shellWord).join(" ");
+  const line = commandLine({ ...command, command: await locateProgram(command.command, worktree) });
+  const searchPaths = ownSearchFolders(worktree).map(
+    ([name, folders]) => `${name}=${shellWord(folders)}"\${${name}:+${delimiter}$${name}}" `,
+  );
   const flooded = new AbortController();
   let spill: string | undefined;
   const watch = ({ details }: { details?: BashToolDetails }) => {
@@ -25,7 +32,7 @@ export async function validate(
   };
   const stopTethering = tetherCommands();
   const options = { signal: AbortSignal.any([flooded.signal, ...(signal ? [signal] : [])]), onUpdate: watch };
-  const input = { command: `cd ${shellWord(cwd)} && ${line}`, timeout };
+  const input = { command: `cd ${shellWord(worktree.cwd)} && ${searchPaths.join("")}${line}`, timeout };
   const { result, isError } = await ctx.executeTool("bash", input, options).finally(stopTethering);
   watch(result);
   // Pi writes long output to a file that nobody removes.
@@ -35,4 +42,11 @@ export async function validate(
     .replace(/ Full output: .*\]$/m, "]")
     .slice(-EVIDENCE_LENGTH);
   return `Validation ${flooded.signal.aborted ? `printed over ${MAX_OUTPUT_MB} MB` : "failed"}: ${line}\n${output}`;
+}
+
+/** A program in an ignored folder, such as .venv/bin/python, is only in the user's checkout. */
+async function locateProgram(program: string, { userRoot, path, cwd }: Worktree): Promise<string> {
+  if (!program.includes("/") || existsSync(resolve(cwd, program))) return program;
+  const users = resolve(userRoot, relative(path, cwd), program);
+  return existsSync(users) && (await gitMaybe(userRoot, ["check-ignore", "--", users])) ? users : program;
 }

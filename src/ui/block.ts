@@ -4,7 +4,7 @@ import type { Stage } from "../flow/units.ts";
 import type { WorktreeResult } from "../git/worktree.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import { oneLine } from "../text.ts";
-import { collapsedCard, expandedCard, keptLines, paragraph } from "./card.ts";
+import { collapsedCard, expandedCard, paragraph, worktreeLines } from "./card.ts";
 import {
   type Canvas,
   drawRows,
@@ -36,6 +36,7 @@ export interface UnitView {
   name: string;
   stage: Stage;
   evidence?: string;
+  /** Where its unmerged work is. Stored sessions have it under this name. */
   kept?: WorktreeResult;
   /** The implementer's, then the reviewer's. */
   runs: Snapshot[];
@@ -46,6 +47,7 @@ export interface View {
   expandHint: string;
 }
 
+const EVIDENCE_LINES = 3;
 const STAGES: Record<Stage, [State, string]> = {
   preparing: ["working", "Preparing its worktree"],
   implementing: ["working", "Implementing"],
@@ -68,16 +70,17 @@ export function drawBlock(details: Details, canvas: Canvas, { expanded, expandHi
     const more = (unit: UnitView) => [
       ...unit.runs.flatMap((run) => ["", ...expandedCard(run, canvas)]),
       ...(unit.evidence ? paragraph(unit.evidence, "error", canvas) : []),
-      ...keptLines(unit.kept, canvas),
+      ...worktreeLines(unit.kept, canvas),
     ];
-    const rows = units.map((unit) => unitRow(unit, canvas));
-    const table = drawTable(
+    const unitRuns = units.flatMap((unit) => unit.runs);
+    const [title = "", ...table] = drawTable(
       `flow into ${branch}`,
-      rows,
-      units.flatMap((unit) => unit.runs),
+      units.map((unit) => unitRow(unit, canvas)),
+      unitRuns,
       canvas,
     );
-    return expanded ? [...table, ...units.flatMap(more)] : table;
+    if (expanded) return [title, ...table, ...units.flatMap(more)];
+    return [title, ...table.flatMap((row, index) => [row, ...evidenceLines(units[index], canvas)])];
   }
 
   const [only] = runs;
@@ -115,7 +118,14 @@ function unitRow({ name, stage, evidence, kept, runs }: UnitView, canvas: Canvas
   const live = runs.find(({ status }) => status !== "idle");
   const detail = live
     ? statusOf(live, canvas.now)
-    : (evidence?.split("\n", 1)[0] ?? (kept && `work is on ${kept.branch}`));
+    : (evidence?.split("\n", 1)[0]?.replace(/:$/, "") ?? (kept && `work is on ${kept.branch}`));
   const extras = live ? rowOf(live, canvas).extras : [totalCost(runs)].filter(Boolean);
   return { state: live ? stateOf(live) : state, name, text: detail ? `${words}: ${detail}` : words, extras };
+}
+
+/** The end of the evidence, which is where a command says why it failed. The unit's row has the first line. */
+function evidenceLines(unit: UnitView | undefined, canvas: Canvas): string[] {
+  const [, ...lines] = unit?.evidence?.split("\n") ?? [];
+  const telling = lines.filter((line) => line.trim() && !line.startsWith("Command exited with code"));
+  return telling.slice(-EVIDENCE_LINES).map((line) => factLine([line], canvas, "    "));
 }

@@ -9,6 +9,7 @@ import { header } from "./card.ts";
 import { type Agents, agentLines, conversations, runLines, runsTitle } from "./lists.ts";
 import { type Canvas, factLine, fitLine, stateOf, statusOf } from "./row.ts";
 import { Transcript } from "./transcript.ts";
+import { type WorktreeActions, WorktreePanel, worktreeRows } from "./worktree-panel.ts";
 
 export interface BrowserOptions {
   tui: TUI;
@@ -16,6 +17,7 @@ export interface BrowserOptions {
   keys: KeybindingsManager;
   supervisor: Supervisor;
   agents: Agents;
+  worktrees: WorktreeActions;
   /** Steers a running child, or continues a finished one. */
   send(id: string, text: string): Promise<unknown>;
   done(): void;
@@ -23,22 +25,37 @@ export interface BrowserOptions {
 
 /** Rows left to Pi, for its footer and a little of the chat. */
 const PI_ROWS = 7;
+const WORKTREE_HINTS = ["a apply", "d discard"];
 
-/** The /subagents screen: the lists, or one child's transcript. */
+/** The /subagents screen: the lists, one child's transcript, or one worktree's diff. */
 export class Browser implements Component, Focusable {
   focused = false;
   readonly capturesViewportInput = true;
   readonly dispose: () => void;
   readonly #options: BrowserOptions;
-  /** An id, so that the cursor stays on its run when the list reorders. */
+  readonly #worktrees: WorktreePanel;
+  /** A run's id or a worktree's path, so that the cursor stays on its row when the lists reorder. */
   #selected: string | undefined;
-  /** How far the agent list is scrolled. The down key goes on into it from the last run. */
+  /** How far the agent list is scrolled. The down key goes on into it from the last row above. */
   #agentsFrom = 0;
   #open: { id: string; input: Input; transcript?: Transcript; problem?: string } | undefined;
 
   constructor(options: BrowserOptions) {
     this.#options = options;
-    this.dispose = animate(options.supervisor, () => options.tui.requestRender());
+    const { supervisor, tui, worktrees } = options;
+    this.#worktrees = new WorktreePanel(worktrees, () => tui.requestRender());
+    const stopAnimating = animate(supervisor, () => tui.requestRender());
+    // Worktrees come and go with the runs that have one.
+    const inWorktrees = () => String(supervisor.active().flatMap(({ id, worktree }) => (worktree ? id : [])));
+    let known = inWorktrees();
+    const unsubscribe = supervisor.subscribe(() => {
+      if (known !== inWorktrees()) this.#worktrees.refresh();
+      known = inWorktrees();
+    });
+    this.dispose = () => {
+      stopAnimating();
+      unsubscribe();
+    };
   }
 
   invalidate(): void {
@@ -51,24 +68,28 @@ export class Browser implements Component, Focusable {
     const canvas = { theme, width: width - margin.length * 2, now: Date.now() };
     const run = this.#open && supervisor.snapshot(this.#open.id);
     const rule = theme.fg("border", "─".repeat(width));
-    return [rule, ...(run ? this.#drawRun(run, canvas) : this.#drawLists(canvas)).map((line) => margin + line), rule];
+    const lines = run ? this.#drawRun(run, canvas) : (this.#drawDiff(canvas) ?? this.#drawLists(canvas));
+    return [rule, ...lines.map((line) => margin + line), rule];
   }
 
   handleInput(data: string): void {
     const { keys, tui } = this.#options;
     const is = (binding: Keybinding) => keys.matches(data, binding);
     const page = Math.max(1, this.#height - 5);
-    const up = is("tui.select.up")
-      ? 1
-      : is("tui.select.down")
-        ? -1
-        : is("tui.select.pageUp")
-          ? page
-          : is("tui.select.pageDown")
-            ? -page
-            : 0;
+    const moves: [Keybinding, number][] = [
+      ["tui.select.up", 1],
+      ["tui.select.down", -1],
+      ["tui.select.pageUp", page],
+      ["tui.select.pageDown", -page],
+    ];
+    const up = moves.find(([binding]) => is(binding))?.[1] ?? 0;
+    const { diff } = this.#worktrees;
     const open = this.#open;
-    if (!open) this.#handleListInput(data, up);
+    if (diff) {
+      diff.top -= up;
+      if (is("tui.select.cancel")) this.#worktrees.diff = undefined;
+      this.#worktrees.handleInput(data, diff.worktree);
+    } else if (!open) this.#handleListInput(data, up);
     else if (is("tui.select.cancel")) this.#open = undefined;
     else if (is("app.tools.expand")) open.transcript?.toggleExpanded();
     else if (up !== 0) open.transcript?.scroll(up);
@@ -80,28 +101,27 @@ export class Browser implements Component, Focusable {
     return Math.max(7, this.#options.tui.terminal.rows - PI_ROWS);
   }
 
-  #cursor(runs: Snapshot[]): number {
-    const at = Math.max(
-      0,
-      runs.findIndex(({ id }) => id === this.#selected),
-    );
-    this.#selected = runs[at]?.id;
-    return at;
+  /** The rows that the cursor can be on, and which of them it is on. */
+  #cursor(runs: Snapshot[]) {
+    const ids = [...runs.map(({ id }) => id), ...this.#worktrees.entries.map(({ worktree }) => worktree.path)];
+    const at = Math.max(0, ids.indexOf(this.#selected ?? ""));
+    this.#selected = ids[at];
+    return { ids, at, run: runs[at], worktree: this.#worktrees.entries[at - runs.length]?.worktree };
   }
 
   #handleListInput(data: string, up: number): void {
     const { keys, supervisor, agents, done } = this.#options;
-    const runs = conversations(supervisor);
-    const at = this.#cursor(runs);
-    const run = runs[at];
+    const { ids, at, run, worktree } = this.#cursor(conversations(supervisor));
+    this.#worktrees.handleInput(data, worktree);
     if (keys.matches(data, "tui.select.cancel")) done();
     else if (run && keys.matches(data, "tui.select.confirm")) this.#openRun(run.id);
+    else if (worktree && keys.matches(data, "tui.select.confirm")) this.#worktrees.showDiff(worktree);
     else if (run && matchesKey(data, "x")) void supervisor.run(run.id)?.stop("Stopped by the user.");
     else {
-      const last = Math.max(0, runs.length - 1);
+      const last = Math.max(0, ids.length - 1);
       const position = Math.max(0, at + this.#agentsFrom - up);
       const listed = agents.diagnostics.length + agents.catalog.entries.filter(({ agent }) => agent).length;
-      this.#selected = runs[Math.min(position, last)]?.id;
+      this.#selected = ids[Math.min(position, last)];
       this.#agentsFrom = Math.max(0, Math.min(position - last, listed - 1));
     }
   }
@@ -125,27 +145,54 @@ export class Browser implements Component, Focusable {
   #drawLists(canvas: Canvas): string[] {
     const { supervisor, agents, theme } = this.#options;
     const runs = conversations(supervisor);
-    const at = this.#cursor(runs);
-    const room = this.#height - 3;
+    const { entries } = this.#worktrees;
+    const { at, worktree } = this.#cursor(runs);
+    const notice = this.#worktrees.noticeLines(canvas).slice(0, this.#height - 5);
+    const room = this.#height - 3 - notice.length;
     const listed = agentLines(agents, canvas);
-    const runRoom = Math.max(Math.ceil(room * 0.7), room - listed.length);
-    const from = Math.max(0, Math.min(at - (runRoom >> 1), runs.length - runRoom));
-    const rows = runLines(runs.slice(from, from + runRoom), canvas, this.#selected);
-    if (rows.length === 0) rows.push(factLine(["No runs in this session yet"], canvas, "  "));
+    const rowRoom = Math.max(Math.ceil(room * 0.7), room - listed.length);
+    const runRows = (shown: Snapshot[]) =>
+      runs.length > 0
+        ? runLines(shown, canvas, this.#selected)
+        : [factLine(["No runs in this session yet"], canvas, "  ")];
+    const treeRows =
+      entries.length > 0
+        ? [fitLine(theme.bold("Worktrees"), canvas.width), ...worktreeRows(entries, canvas, this.#selected)]
+        : [];
+    const runCount = Math.max(1, runs.length);
+    const rowCount = runCount + treeRows.length;
+    const cursorRow = worktree ? runCount + 1 + at - runs.length : at;
+    const from = Math.max(0, Math.min(cursorRow - (rowRoom >> 1), rowCount - rowRoom));
+    const rows = [
+      ...(from < runCount ? runRows(runs.slice(from, from + rowRoom)) : []),
+      ...treeRows.slice(Math.max(0, from - runCount)),
+    ].slice(0, rowRoom);
     const agentRoom = room - rows.length;
     const fitsWhole = listed.length <= agentRoom && listed.flatMap((draw) => draw()).length <= agentRoom;
     if (fitsWhole) this.#agentsFrom = 0;
     const below = listed.slice(this.#agentsFrom, this.#agentsFrom + agentRoom).flatMap((draw) => draw());
-    const more = (runs.length > runRoom || !fitsWhole) && `${this.#key("tui.select.down")} more`;
+    const more = (rowCount > rowRoom || !fitsWhole) && `${this.#key("tui.select.down")} more`;
+    const enter = this.#key("tui.select.confirm");
+    const hints = worktree ? [`${enter} diff`, ...WORKTREE_HINTS] : [`${enter} open`, "x stop"];
     return [
       runsTitle(runs, canvas),
       ...rows,
       fitLine(theme.bold("Agents"), canvas.width),
       ...below.slice(0, agentRoom),
-      factLine(
-        [`${this.#key("tui.select.confirm")} open`, "x stop", `${this.#key("tui.select.cancel")} close`, more],
-        canvas,
-      ),
+      ...notice,
+      factLine([...hints, `${this.#key("tui.select.cancel")} close`, more], canvas),
+    ];
+  }
+
+  #drawDiff(canvas: Canvas): string[] | undefined {
+    const { diff } = this.#worktrees;
+    if (!diff) return undefined;
+    const notice = this.#worktrees.noticeLines(canvas);
+    return [
+      fitLine(canvas.theme.bold(oneLine(diff.worktree.branch)), canvas.width),
+      ...this.#worktrees.diffLines(canvas, Math.max(1, this.#height - 2 - notice.length)),
+      ...notice,
+      factLine([...WORKTREE_HINTS, `${this.#key("tui.select.cancel")} back`, "↑↓ scroll"], canvas),
     ];
   }
 

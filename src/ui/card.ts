@@ -61,7 +61,7 @@ export function expandedCard(run: Snapshot, canvas: Canvas): string[] {
     ...(text.length > 0 ? ["", ...text] : []),
     ...(status === "idle" && output.endsWith("…") ? [factLine(["The rest is in /subagents"], canvas, INDENT)] : []),
     "",
-    ...keptLines(worktree, canvas),
+    ...worktreeLines(worktree, canvas),
     ...notes.flatMap((note) => paragraph(note, "warning", canvas)),
     factLine(
       [run.model, run.thinking, count(turns, "turn"), count(tools, "tool"), tokensOf(run), run.id],
@@ -80,10 +80,10 @@ export function header(run: Snapshot, canvas: Canvas): string[] {
   return drawRows([{ state: stateOf(run), name: run.agent, text: named, extras, calm: true }], canvas);
 }
 
-export function keptLines(kept: WorktreeResult | undefined, canvas: Canvas): string[] {
-  if (!kept) return [];
+export function worktreeLines(worktree: WorktreeResult | undefined, canvas: Canvas): string[] {
+  if (!worktree) return [];
   return paragraph(
-    [`Worktree ${shortPath(kept.path)}`, kept.summary, kept.apply].filter(Boolean).join("\n"),
+    [`Worktree ${shortPath(worktree.path)}`, worktree.summary, worktree.apply].filter(Boolean).join("\n"),
     "muted",
     canvas,
   );

@@ -1,4 +1,4 @@
-// The two lists of /subagents.
+// The lists of runs and agents in /subagents.
 import { visibleWidth } from "@earendil-works/pi-tui";
 import type { Agent } from "../agents/agent.ts";
 import type { Catalog } from "../agents/catalog.ts";
@@ -7,6 +7,7 @@ import type { Supervisor } from "../supervisor/supervisor.ts";
 import { oneLine } from "../text.ts";
 import { paragraph, shortPath } from "./card.ts";
 import { type Canvas, drawRows, duration, factLine, fitLine, rowOf, stateOf, tally, totalCost } from "./row.ts";
+import { type WorktreeEntry, worktreeRows } from "./worktree-panel.ts";
 
 export interface Agents {
   catalog: Catalog;
@@ -66,12 +67,13 @@ function powersOf({ tools, excludeTools }: Agent): string {
 }
 
 /** For a Pi without a TUI. */
-export function listsAsText(supervisor: Supervisor, agents: Agents): string {
+export function listsAsText(supervisor: Supervisor, agents: Agents, worktrees: WorktreeEntry[]): string {
   const canvas: Canvas = { theme: { fg: (_color, text) => text, bold: (text) => text }, width: 120, now: Date.now() };
   const runs = conversations(supervisor);
   const lines = [
     runsTitle(runs, canvas),
     ...runLines(runs, canvas),
+    ...(worktrees.length > 0 ? ["Worktrees", ...worktreeRows(worktrees, canvas)] : []),
     "Agents",
     ...agentLines(agents, canvas).flatMap((draw) => draw()),
   ];

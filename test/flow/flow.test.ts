@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
@@ -17,7 +18,7 @@ const unit = (box, file, more = {}, command = `echo ${file} > ${file} && ${COMMI
 const flow = (pi, ...units) => pi.tool("subagent_flow", { units });
 const log = (box, branch = "main") => box.git("log", "--format=%s", branch).split("\n");
 const stages = ({ details }) => details.units.map(({ stage }) => stage);
-const keptBranch = ({ text }) => /\(branch (\S+)\)/.exec(text)[1];
+const leftBranch = ({ text }) => /\(branch (\S+)\)/.exec(text)[1];
 
 /** Validation that says when it runs, and waits for the test the first time. */
 function pausing(box) {
@@ -51,7 +52,7 @@ describe("subagent_flow", () => {
       ),
     );
     expect(result.text).toContain(
-      `3/3 merged into main\n\n[--force ../ü 1] merged:\nMerged at ${box.git("rev-parse", "main~")}.\nMade one.`,
+      `2/3 merged into main; 1 had no commits\n\n[--force ../ü 1] merged:\nMerged at ${box.git("rev-parse", "main~")}.\nMade one.`,
     );
     expect([result.isError, stages(result), log(box)]).toEqual([
       false,
@@ -75,7 +76,7 @@ describe("subagent_flow", () => {
     );
     const pi = box.start([], { cwd: join(box.cwd, dir), env: { npm_config_update_notifier: "false" } });
     expect((await flow(pi, unit(box, "one", { validation: [{ command: "npm", args: ["test"] }] }))).text).toMatch(
-      /^1\/1 merged(?!.*Warning)/s,
+      /^1\/1 merged(?!.*not removed)/s,
     );
     expect([box.read(`${dir}/one`), existsSync(join(box.cwd, dir, "node_modules/expected/index.js"))]).toEqual([
       "one\n",
@@ -94,24 +95,52 @@ describe("subagent_flow", () => {
       box.start(),
       unit(box, "one", { validation }, `echo 'module.exports = "new";' > a/index.js; ${COMMIT} one`),
     );
-    expect(result.text).toMatch(/^1\/1 merged(?!.*Warning)/s);
+    expect(result.text).toMatch(/^1\/1 merged(?!.*not removed)/s);
   });
 
-  test("keeps a worktree for ignored files that are work, and not for build output", async ({ box }) => {
-    box.repository({ ".gitignore": ".env\nout/\n" });
-    const writing = box.model.script(
-      call("write", { path: ".env", content: "x" }),
-      bash(`touch two; ${COMMIT} two`),
-      "Done.",
-    );
+  test("keeps the ignored files of a unit without commits, and trashes those of a merged one", async ({ box }) => {
+    box.repository({ ".gitignore": "*.key\nnode_modules/\n" });
     const units = [
-      unit(box, "one", { validation: sh("true") }, "touch .env"),
-      unit(box, "two", { prompt: writing }),
-      unit(box, "three", {}, `mkdir out; touch out/x three; ${COMMIT} three`),
+      unit(box, "one", { validation: sh("true") }, "touch one.key"),
+      unit(box, "two", {}, `echo secret > sign.key; mkdir node_modules; touch node_modules/x two; ${COMMIT} two`),
     ];
     const { text } = await flow(box.start(), ...units);
-    expect(text.match(/\w+(?=-\w+ was not removed: it has files that git ignores: \.env)/g)).toEqual(["one", "two"]);
-    expect(box.git("worktree", "list").split("\n")).toHaveLength(3);
+    expect(text).toMatch(/Only in the worktree: one.key.*in its files\/ folder: sign.key\n/s);
+    expect(box.read(join(/14 days: (.*)/.exec(text)[1], "files/sign.key"))).toBe("secret\n");
+    expect(box.git("worktree", "list").split("\n")).toHaveLength(2);
+  });
+
+  test("commits what an implementer left, with the hooks of an ignored core.hooksPath", async ({ box }) => {
+    box.repository({ ".gitignore": ".husky/_\n" });
+    chmodSync(box.write(".husky/_/pre-commit", '#!/bin/sh\n! test -f bad || { echo "No bad files"; exit 1; }'), 0o755);
+    box.git("config", "core.hooksPath", ".husky/_");
+    const result = await flow(box.start(), unit(box, "good", {}, "touch good"), unit(box, "bad"));
+    expect([stages(result), box.git("ls-files")]).toEqual([["merged", "blocked"], ".gitignore\ngood"]);
+    expect(result.text).toContain("could not be committed:\ngit commit failed: No bad files");
+  });
+
+  test("validates the unit's Python code, with a program that only the checkout has", async ({ box }) => {
+    box.repository({ ".gitignore": ".venv/\n__pycache__/\n", "src/pkg/__init__.py": "" });
+    execFileSync("python3", ["-m", "venv", "--without-pip", join(box.cwd, ".venv")]);
+    box.write(join(box.files(join(box.cwd, ".venv/lib"), /site-packages$/)[0], "pkg.pth"), join(box.cwd, "src"));
+    const importing = (command) => ({ validation: [{ command, args: ["-c", "import pkg"] }] });
+    const result = await flow(
+      box.start(),
+      unit(box, "one", importing(join(box.cwd, ".venv/bin/python"))),
+      unit(box, "two", importing(".venv/bin/python"), "echo 'def (' > src/pkg/__init__.py"),
+    );
+    expect([stages(result), result.text]).toEqual([["merged", "blocked"], expect.stringContaining("SyntaxError")]);
+  });
+
+  test("does not wait for a job that a post-merge hook leaves behind, and Escape ends the hook", async ({ box }) => {
+    box.repository();
+    const hook = `#!/bin/sh\nsleep 600 &\nif [ -f two ]; then touch ${box.root}/reached; sleep 600; fi`;
+    chmodSync(box.write(".git/hooks/post-merge", hook), 0o755);
+    const pi = box.start();
+    const pending = flow(pi, unit(box, "one"), unit(box, "two"));
+    await until(() => existsSync(join(box.root, "reached")));
+    await pi.send("abort");
+    expect([stages(await pending), box.git("status", "--short")]).toEqual([["merged", "merged"], ""]);
   });
 
   test("names a set-up that changes tracked files", async ({ box }) => {
@@ -143,7 +172,7 @@ describe("subagent_flow", () => {
       box.start([], { cwd: linked }),
       unit(box, "one", { validation: sh("test -f vendor/a.txt") }),
     );
-    expect(text).toMatch(/^1\/1 merged into side(?!.*Warning)/s);
+    expect(text).toMatch(/^1\/1 merged into side(?!.*not removed)/s);
     expect([log(box), log(box, "side")]).toEqual([["Start"], ["one", "Vendor", "Start"]]);
   });
 
@@ -158,6 +187,9 @@ describe("subagent_flow", () => {
     expect(await refusal({ units: [{ ...good, validation: [] }] })).toContain('"validation" is empty');
     expect(await refusal({ units: [{ ...good, validation: [{ command: "npm test" }] }] })).toContain(
       'put its arguments in "args"',
+    );
+    expect(await refusal({ units: [{ ...good, validation: sh(`cd ${box.cwd}/src && npm test`) }] })).toContain(
+      `names ${box.cwd}/src in the user's checkout; write "src"`,
     );
     box.write("a.txt", "edited");
     expect(await refusal({ units: [good] })).toContain(
@@ -174,7 +206,7 @@ describe("subagent_flow", () => {
     expect(twice.map(({ text }) => text.slice(0, 17))).toEqual(["A flow is running", "1/1 merged into m"]);
   });
 
-  test("repairs a blocked unit once, in its conversation, and goes on; a second block ends the flow", async ({
+  test("repairs a blocked unit once, in its conversation, and goes on; a second block sets it aside", async ({
     box,
   }) => {
     box.repository();
@@ -211,17 +243,12 @@ describe("subagent_flow", () => {
     });
 
     const ended = await pi.tool("subagent_flow", { guidance: box.model.script("No idea.") });
-    expect(stages(ended)).toEqual(["merged", "merged", "failed", "stopped"]);
-    expect(ended.details.units.slice(2).map(({ kept }) => log(box, kept.branch)[0])).toEqual(["three", "four"]);
+    expect(stages(ended)).toEqual(["merged", "merged", "failed", "merged"]);
+    expect([log(box, leftBranch(ended))[0], log(box)[0]]).toEqual(["three", "four"]);
     expect((await pi.tool("subagent_flow", { guidance: "Again" })).text).toContain("No unit is blocked");
   });
 
   test.for([
-    [
-      "leaves changes uncommitted",
-      (box) => unit(box, "one", {}, "touch one"),
-      "Changes were left uncommitted:\n?? one",
-    ],
     [
       "fails",
       (box) => unit(box, "one", { prompt: box.model.script({ status: 400, text: "No" }) }),
@@ -230,7 +257,7 @@ describe("subagent_flow", () => {
     [
       "meets a failing commit hook",
       (box) => chmodSync(box.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1"), 0o755) ?? unit(box, "one"),
-      "uncommitted:\nA  one",
+      "could not be committed",
     ],
     [
       "has validation that edits the tree",
@@ -262,7 +289,7 @@ describe("subagent_flow", () => {
     const result = await flow(box.start(), make(box));
     expect(result.text).toContain(evidence);
     expect([stages(result), log(box), box.git("status", "--short")]).toEqual([["blocked"], ["Start"], ""]);
-    expect(result.text).toContain(`Worktree: ${box.cwd}/.pi/worktrees/one-`);
+    expect(result.text).toMatch(/Worktree: \S+\/one-/);
     expect(box.temporary().filter((name) => name.startsWith("pi-bash"))).toEqual([]);
     await until(() => box.processes().length === 0);
   });
@@ -288,20 +315,37 @@ describe("subagent_flow", () => {
     box.write(join(box.agentDir, "extensions/gate.ts"), hook);
     const { text } = await flow(
       box.start(),
-      unit(box, "one", { validation: [{ command: "rm", args: ["-rf", join(box.cwd, "a.txt")] }] }),
+      unit(box, "one", { validation: [{ command: "rm", args: ["-rf", "a.txt"] }] }),
     );
     expect([text.includes("Gated."), box.read("a.txt")]).toEqual([true, "a\n"]);
   });
 
-  test("ends on a conflict between units, and says where the other's work is", async ({ box }) => {
+  test.for([
+    ["only edits", "echo both > a.txt", "merged"],
+    ["finishes the rebase", "echo both > a.txt; git add .; GIT_EDITOR=true git rebase --continue", "merged"],
+    ["leaves the markers", "true", "failed"],
+  ])("blocks on a conflict, with a repair in which the implementer %s", async ([, command, stage], { box }) => {
     box.repository();
     const editing = (id) => unit(box, id, { validation: sh("true") }, `echo ${id} > a.txt; ${COMMIT} ${id}`);
-    const result = await flow(box.start(), editing("one"), editing("two"));
-    expect(result.text).toContain("[two] failed:\nIts rebase conflicts in: a.txt");
-    expect([log(box), log(box, keptBranch(result))]).toEqual([
-      ["one", "Start"],
-      ["two", "Start"],
-    ]);
+    const pi = box.start();
+    const blocked = await flow(pi, editing("one"), editing("two"), unit(box, "three"));
+    expect(blocked.text).toContain("[two] blocked:\nIts rebase conflicts in: a.txt");
+    box.commit({ mine: "m" }, "Mine");
+    const result = await pi.tool("subagent_flow", { guidance: box.model.script(bash(command), "Resolved.") });
+    expect(stages(result)).toEqual(["merged", stage, "merged"]);
+    if (stage === "failed") expect(log(box, leftBranch(result))).toEqual(["two", "Start"]);
+    else expect([box.read("a.txt"), log(box)]).toEqual(["both\n", ["three", "two", "Mine", "one", "Start"]]);
+  });
+
+  test.for([
+    ["PASS", "merged"],
+    ["As I said: PASS", "blocked"],
+  ])("asks a reviewer that explains its PASS once more, and takes %j as %s", async ([answer, stage], { box }) => {
+    box.repository();
+    const again = box.model.on("Only the bare word counts", answer);
+    const review = box.model.script("The name is right.\n\n**PASS**");
+    expect(stages(await flow(box.start(), unit(box, "one", { review })))).toEqual([stage]);
+    expect(box.model.requestsFor(again).map(({ users }) => users.length)).toEqual([2]);
   });
 
   test.for([
@@ -323,7 +367,7 @@ describe("subagent_flow", () => {
       );
     const result = await flow(box.start(), committing("one"), committing("two"));
     expect(stages(result)).toEqual(expected);
-    expect(log(box, result.isError ? keptBranch(result) : "main")[0]).toBe("two");
+    expect(log(box, result.isError ? leftBranch(result) : "main")[0]).toBe("two");
   });
 });
 
@@ -381,7 +425,7 @@ describe("the user, during a flow,", () => {
       () => [box.write(file, "mine"), box.git("config", "merge.autoStash", "true")],
       `echo theirs > ${file}; git add -f ${file}; git commit -qm one`,
     );
-    expect([stages(result), box.read(file), log(box)[0], log(box, keptBranch(result))[0]]).toEqual([
+    expect([stages(result), box.read(file), log(box)[0], log(box, leftBranch(result))[0]]).toEqual([
       ["failed"],
       "mine",
       "Second",
@@ -428,6 +472,6 @@ describe("the user, during a flow,", () => {
     expect(log(box).includes("two")).toBe(stage === "merging");
     if (stage === "preparing" || stage === "merging") return;
     const text = told || (await box.start(["--continue"]).send("get_messages")).messages.at(-1).content;
-    expect(box.git("-C", /\S+\/worktrees\/two-\w+/.exec(text)[0], "log", "-1", "--format=%s")).toBe("two");
+    expect(box.git("-C", /\S+\/worktrees\/\S+\/two-\w+/.exec(text)[0], "log", "-1", "--format=%s")).toBe("two");
   });
 });

@@ -1,8 +1,8 @@
 import { execSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { bash } from "../support/model.ts";
+import { bash, call, delegate, gate } from "../support/model.ts";
 import { until } from "../support/sandbox.ts";
 import { test } from "../support/test.ts";
 
@@ -42,7 +42,7 @@ describe("isolation: worktree", () => {
       .delegate(working(box, "ls; cat a.txt new.txt; echo more >> new.txt; printf '\\0\\1' > é.bin"));
     const [run] = details.runs;
     expect(run.output).toBe("a.txt\nnew.txt\nedited\nuntracked");
-    expect(text).toContain(`Worktree: ${box.cwd}/.pi/worktrees/implementer-`);
+    expect(text).toContain(`Worktree: ${box.agentDir}/worktrees/project-`);
     expect(run.worktree.summary).toMatch(/^ new.txt +\| +1 \+\n é.bin +\| Bin 0 -> 2 bytes\n 2 files changed/);
     expect(state()).toEqual(before);
     apply(box, run);
@@ -57,7 +57,7 @@ describe("isolation: worktree", () => {
       .delegate(...Array.from({ length: 8 }, (_, index) => working(box, index === 3 ? "pwd; touch made" : "pwd")));
     expect(new Set(details.runs.map(({ outcome, output }) => outcome === "completed" && output)).size).toBe(8);
     expect(branches(box)).toEqual(["main", details.runs[3].worktree.branch]);
-    expect(readdirSync(join(box.cwd, ".pi/worktrees"))).toHaveLength(2);
+    expect(readdirSync(join(details.runs[3].worktree.path, ".."))).toHaveLength(1);
     expect(box.git("status", "--short")).toBe("?? dirty.txt");
   });
 
@@ -90,7 +90,7 @@ describe("isolation: worktree", () => {
     expect(box.read("b.txt")).toBe("b\n");
   });
 
-  test("keeps commits that the child walked away from, ignored files that it made, and a tree that git fails on", async ({
+  test("keeps commits that the child walked away from, ignored files that it made, and a tree that it cut off from git", async ({
     box,
   }) => {
     box.repository({ ".gitignore": "out/\n.pi/\n" });
@@ -104,13 +104,10 @@ describe("isolation: worktree", () => {
     ).details.runs.map((run) => run.worktree);
     expect(box.git("log", "--format=%s", walked.branch)).toContain("Left");
     expect([ignored.summary, box.read(join(ignored.path, "out/report"))]).toEqual([
-      "Only in the worktree: out/, .pi/prompt.md",
+      "Only in the worktree: .pi/, out/",
       "r\n",
     ]);
-    expect([broken.summary, box.read(join(broken.path, "work"))]).toEqual([
-      expect.stringContaining("Kept as it is: git"),
-      "w\n",
-    ]);
+    expect([broken.damaged, box.read(join(broken.path, "work"))]).toEqual([true, "w\n"]);
   });
 
   test("returns a conversation to its worktree, or gives it a new one", async ({ box }) => {
@@ -137,7 +134,7 @@ describe("isolation: worktree", () => {
     box.git("worktree", "add", "-qb", "side", linked);
     const run = await inWorktree(box, box.start([], { cwd: linked }), "pwd; echo y >> x.txt", { cwd: "-sub dir/é" });
     expect(run.output).toBe(join(run.worktree.path, "-sub dir/é"));
-    expect(run.worktree.path.startsWith(join(linked, ".pi/worktrees"))).toBe(true);
+    expect(run.worktree.path).toContain("/worktrees/it-s-linked-");
     apply(box, run);
     expect(box.read(join(linked, "-sub dir/é/x.txt"))).toBe("x\ny\n");
   });
@@ -152,7 +149,7 @@ describe("isolation: worktree", () => {
       expect.not.objectContaining({ worktree: expect.anything() }),
     );
     const { worktree, output } = await inWorktree(box, pi, "cat vendor/lib.txt; echo changed > vendor/lib.txt");
-    expect([output, worktree.summary]).toEqual(["lib", "Only in the worktree: vendor"]);
+    expect([output, worktree.summary]).toEqual(["lib", "Only in the worktree: vendor/lib.txt"]);
     expect([box.read("vendor/lib.txt"), box.git("status", "--short")]).toEqual(["lib\n", ""]);
   });
 
@@ -194,7 +191,7 @@ describe("isolation: worktree", () => {
     const begin = async (name) => {
       const pending = first.delegate(working(box, `echo w > ${name}; sleep 600`));
       pending.catch(() => {});
-      return { pending, file: await until(() => box.files(box.cwd, new RegExp(`${name}$`))[0]) };
+      return { pending, file: await until(() => box.files(box.agentDir, new RegExp(`${name}$`))[0]) };
     };
     const { pending } = await begin("escaped");
     await first.send("abort");
@@ -204,6 +201,73 @@ describe("isolation: worktree", () => {
     const { messages } = await box.start(["--continue"]).send("get_messages");
     expect(messages.at(-1).content).toContain(`Worktree: ${join(file, "..")} `);
     expect(existsSync(file)).toBe(true);
+  });
+
+  test("is there for any agent that a call asks it for, on a branch named after the call", async ({ box }) => {
+    box.repository();
+    box.git("init", "-q", "fresh");
+    const asked = { agent: "general", isolation: "worktree", name: "Fix the --login" };
+    const { text } = await box.start().delegate(working(box, "touch b", asked));
+    expect(text).toMatch(/\(branch subagent\/Fix-the-login-\w{8}\).*Note: Left out of its worktree: fresh\/$/s);
+    expect(existsSync(join(box.cwd, "b"))).toBe(false);
+  });
+
+  test("is the one that a cwd lies in, with no other made", async ({ box }) => {
+    box.repository({ "sub/a.txt": "a\n" });
+    const pi = box.start();
+    const { worktree } = await inWorktree(box, pi, "touch one");
+    const second = await inWorktree(box, pi, "pwd; touch two", { cwd: join(worktree.path, "sub") });
+    expect([second.output, branches(box)]).toEqual([join(worktree.path, "sub"), ["main", worktree.branch]]);
+    expect(second.worktree.summary).toMatch(/one.*sub\/two/s);
+  });
+
+  test("fails a run whose worktree is deleted, and no commit reaches another repository", async ({ box }) => {
+    const start = box.repository();
+    box.git("init", "-q", box.home);
+    box.write("a.txt", "uncommitted\n");
+    const late = gate(call("write", { path: "b.txt", content: "b" }));
+    const prompt = box.model.script(late, bash("git add -A; git commit -m Late"), ({ last }) => last);
+    const pending = box.start().delegate({ agent: "implementer", prompt });
+    await late.reached;
+    rmSync(join(box.agentDir, "worktrees"), { recursive: true });
+    late.open();
+    expect((await pending).text).toMatch(/^0\/1 succeeded.*was deleted.*not a git repository/s);
+    const state = [box.git("rev-parse", "main"), box.git("status", "--short"), box.git("-C", box.home, "ls-files")];
+    expect(state).toEqual([start, " M a.txt", ""]);
+  });
+
+  test.for(["general", "worker"])("names those of the children of a %s, also after Escape", async (agent, { box }) => {
+    box.repository();
+    box.agent("worker", "isolation: worktree");
+    const pi = box.start();
+    const calls = [working(box, "touch finished"), working(box, "touch unfinished; sleep 600")];
+    const pending = pi.delegate({ agent, prompt: box.model.script(...calls.map((each) => delegate(each))) });
+    await until(() => box.files(box.agentDir, /unfinished$/)[0]);
+    await pi.send("abort");
+    const named = Array.from((await pending).text.matchAll(/\(branch (\S+)\)/g), ([, branch]) => branch);
+    expect(named.toSorted()).toEqual(branches(box).slice(1));
+    for (const id of named) await pi.tool("subagent_control", { action: "apply", id });
+    expect(box.git("status", "--short")).toBe("?? finished\n?? unfinished");
+  });
+
+  test("has the AGENTS.md files above the project and the ignored ones in it", async ({ box }) => {
+    box.repository({ ".gitignore": "/AGENTS.md\n", "sub/AGENTS.md": "Tracked rule." });
+    box.write("../AGENTS.md", "Rule above.");
+    box.write("AGENTS.md", "Ignored rule.");
+    box.write(join(box.home, "AGENTS.md"), "Unrelated rule.");
+    const prompt = box.model.script(({ system }) => system.match(/\w+ rule\.|Rule above\./g).join(" "));
+    const { details } = await box.start().delegate({ agent: "implementer", cwd: "sub", prompt });
+    expect(details.runs[0].output).toBe("Rule above. Ignored rule. Tracked rule.");
+  });
+
+  test.for([
+    ["trusted", true, "Gated."],
+    ["untrusted", undefined, "ran"],
+  ])("is as %s as the folder that it stands for", async ([, trusted, output], { box }) => {
+    const blocks = 'export default (pi) => pi.on("tool_call", () => ({ block: true, reason: "Gated." }));';
+    box.repository({ "sub/.pi/extensions/gate.ts": blocks });
+    box.write(join(box.agentDir, "trust.json"), { [box.cwd]: trusted, [box.home]: !trusted });
+    expect((await inWorktree(box, box.start(), "echo ran", { cwd: "sub" })).output).toBe(output);
   });
 
   test("works in place, and says so, outside git and before the first commit", async ({ box }) => {

@@ -166,7 +166,7 @@ test("no line is wider than the terminal or carries a child's escape sequence", 
         },
       };
       const keys = { matches: (data, binding) => data === binding, getKeys: () => ["enter"] };
-      const browser = new Browser({ tui, theme, keys, supervisor, agents });
+      const browser = new Browser({ tui, theme, keys, supervisor, agents, worktrees: { list: async () => [] } });
       const lines = [
         ...renderCall({ calls: [{ agent: words, name: words, prompt: words }] }, theme, context).render(width),
         ...[{ runs: all }, { runs: all, chain: true }, { runs: all, brief: words }, flow, undefined].flatMap(

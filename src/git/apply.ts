@@ -1,0 +1,56 @@
+// Merges a worktree's work into the files of the checkout, and leaves its index and HEAD alone.
+import { lstatSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { shellWord } from "../shell.ts";
+import { checkoutAt, git, gitList } from "./git.ts";
+import { nameSome } from "./names.ts";
+import type { SavedWork } from "./save.ts";
+import { commitTree, mergeTrees, stageVisibleFiles, withIndexCopy } from "./snapshot.ts";
+import { refreshed, type Worktree, writeRecord } from "./worktree.ts";
+
+/** Returns the files that changed. Throws, with nothing changed, when the work conflicts with the checkout's files. */
+export async function applyWork(worktree: Worktree, { start, tip }: SavedWork): Promise<string[]> {
+  const { root, path } = worktree;
+  if (tip === start) return [];
+  const checkout = await checkoutAt(root);
+  if (!checkout) throw new Error(`${root} is no git checkout with a commit, so nothing was applied.`);
+  return withIndexCopy(checkout, async (options) => {
+    const { tree } = await stageVisibleFiles(root, options);
+    const ours = await commitTree(root, tree, [start], "The files of the main checkout");
+    const merged = await mergeTrees(root, ours, tip);
+    if (!merged.isClean) {
+      await writeRecord({ ...refreshed(worktree), nextBase: ours });
+      const merge = `git -C ${shellWord(path)} merge ${ours.slice(0, 12)}`;
+      throw new Error(
+        `Nothing was applied, because the work conflicts with the checkout in: ${nameSome(merged.conflicts)}. ` +
+          `Run \`${merge}\` or have the agent do so, resolve the conflicts there, and apply again.`,
+      );
+    }
+    const records = await gitList(root, ["diff-tree", "-r", "-z", "--name-status", tree, merged.tree]);
+    const filesWith = (status: RegExp) => records.filter((_, at) => at % 2 === 1 && status.test(records[at - 1] ?? ""));
+    const deleted = new Set(filesWith(/D/));
+    // Git would overwrite ignored files without a word.
+    const obstacles = new Set(filesWith(/A/).flatMap((file) => obstaclesTo(root, file)));
+    const inTheWay = [...obstacles].filter((file) => !deleted.has(file));
+    if (inTheWay.length > 0) {
+      throw new Error(
+        `Nothing was applied, because the work would overwrite: ${nameSome(inTheWay)}. Move those away, and apply again.`,
+      );
+    }
+    const update = ["read-tree", "-m", "-u", "--no-sparse-checkout", "--no-recurse-submodules", tree, merged.tree];
+    await git(root, update, options);
+    return filesWith(/./);
+  });
+}
+
+/** The files that stand where `file`, or a folder above it, is to be made. */
+function obstaclesTo(root: string, file: string): string[] {
+  let place = "";
+  for (const name of file.split("/")) {
+    place = place ? `${place}/${name}` : name;
+    const stats = lstatSync(join(root, place), { throwIfNoEntry: false });
+    if (!stats) return [];
+    if (!stats.isDirectory()) return [place];
+  }
+  return readdirSync(join(root, file)).flatMap((name) => obstaclesTo(root, `${file}/${name}`));
+}

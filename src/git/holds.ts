@@ -1,0 +1,34 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { isAlive } from "../processes.ts";
+import type { Worktree } from "./worktree.ts";
+
+const PREFIX = "subagent-hold-";
+
+/** Marks worktrees as in use, so that neither this Pi nor another removes one from under a run. */
+export class Holds {
+  readonly #files = new Set<string>();
+
+  take(worktree: Worktree): Worktree {
+    const hold = join(worktree.gitDir, `${PREFIX}${process.pid}-${randomUUID()}`);
+    writeFileSync(hold, "");
+    this.#files.add(hold);
+    return { ...worktree, hold };
+  }
+
+  release({ hold }: Worktree): void {
+    if (hold && this.#files.delete(hold)) rmSync(hold, { force: true });
+  }
+
+  /** Whether anyone but the owner of this `Worktree` object holds it. A hold ends with its process or Pi session. */
+  isHeldByOthers({ gitDir, hold }: Worktree): boolean {
+    const names = existsSync(gitDir) ? readdirSync(gitDir) : [];
+    return names.some((name) => {
+      const file = join(gitDir, name);
+      if (!name.startsWith(PREFIX) || file === hold) return false;
+      const pid = Number.parseInt(name.slice(PREFIX.length), 10);
+      return pid === process.pid ? this.#files.has(file) : isAlive(pid);
+    });
+  }
+}

@@ -1,0 +1,29 @@
+// What a caller is told about a worktree that holds work.
+import { shellWord } from "../shell.ts";
+import { git } from "./git.ts";
+import { nameSome } from "./names.ts";
+import type { SavedWork } from "./save.ts";
+import { refreshed, type Worktree, type WorktreeResult, writeRecord } from "./worktree.ts";
+
+export async function describeWork(worktree: Worktree, work: SavedWork): Promise<WorktreeResult> {
+  const { root, path, branch, reported } = refreshed(worktree);
+  const { start, tip, otherBranches, unsaved } = work;
+  const stat = await git(root, ["diff-tree", "-r", "--stat=100,70,30", start, tip]);
+  await writeRecord({ ...refreshed(worktree), reported: tip });
+  const lines = [
+    stat,
+    unsaved.entries.length > 0 && `Only in the worktree: ${nameSome(unsaved.entries)}`,
+    otherBranches.length > 0 && `Other commits of its own are on: ${nameSome(otherBranches)}`,
+  ];
+  const inRoot = `git -C ${shellWord(root)}`;
+  const applyFrom = (commit: string) =>
+    `${inRoot} diff-tree -p --binary ${commit.slice(0, 12)} ${branch} | ${inRoot} apply`;
+  const hasEarlierResult = reported !== undefined && reported !== start && reported !== tip;
+  return {
+    path,
+    branch,
+    summary: lines.filter(Boolean).join("\n") || "Its commits change no file.",
+    apply: stat ? applyFrom(start) : undefined,
+    applyNew: hasEarlierResult ? applyFrom(reported) : undefined,
+  };
+}

@@ -1,0 +1,136 @@
+// Puts all that a child did in a worktree on a branch, wherever it left it.
+import { existsSync } from "node:fs";
+import { devNull } from "node:os";
+import { join } from "node:path";
+import { currentBranch, git, gitMaybe, isAncestor, tipOf } from "./git.ts";
+import { commitTree, mergeTrees, OWN_IDENTITY } from "./snapshot.ts";
+import { changes, stageForCommit } from "./stage.ts";
+import { type UnsavedFiles, unsavedWork } from "./unsaved.ts";
+import { isIntact, refreshed, type Worktree, writeRecord } from "./worktree.ts";
+
+const MESSAGE = "Work that the subagent left";
+const UNCHECKED = { config: [...OWN_IDENTITY, `core.hooksPath=${devNull}`, "maintenance.auto=false"] };
+
+export interface SavedWork {
+  /** The work is the difference between these two commits. */
+  start: string;
+  tip: string;
+  /** Branches with commits of the child's that `tip` does not have. */
+  otherBranches: string[];
+  unsaved: UnsavedFiles;
+}
+
+/** Leaves the worktree on its branch with nothing uncommitted. When its folder is gone, only the branch counts. */
+export async function saveWork(worktree: Worktree): Promise<SavedWork> {
+  const { root, path, branch } = worktree;
+  if (!isIntact(worktree)) {
+    const tip = await tipOf(root, branch);
+    return { start: await startOf(worktree, tip), tip, otherBranches: [], unsaved: { files: [], entries: [] } };
+  }
+  const [status, unsaved, head, checkedOut, reflog] = await Promise.all([
+    changes(path),
+    unsavedWork(worktree),
+    git(path, ["rev-parse", "HEAD"]),
+    currentBranch(path),
+    readReflog(path),
+  ]);
+  const isUntouched = !status && checkedOut === branch && head === worktree.base;
+  const tip = isUntouched ? head : await collectOnBranch(worktree, head, checkedOut === branch);
+  return {
+    start: await startOf(worktree, tip),
+    tip,
+    otherBranches: await branchAbandonedCommits(worktree, tip, reflog),
+    unsaved: isUntouched ? unsaved : await unsavedWork(worktree),
+  };
+}
+
+export function hasWork({ start, tip, otherBranches, unsaved }: SavedWork): boolean {
+  return tip !== start || otherBranches.length > 0 || unsaved.files.length > 0;
+}
+
+export function isRebasing({ gitDir }: Worktree): boolean {
+  return existsSync(join(gitDir, "rebase-merge")) || existsSync(join(gitDir, "rebase-apply"));
+}
+
+/** The commit that the work in `tip` is measured from. A child may have moved to a commit that lacks the base. */
+export async function startOf(worktree: Worktree, tip: string): Promise<string> {
+  const { root, base, nextBase } = refreshed(worktree);
+  if (nextBase && (await isAncestor(root, nextBase, tip))) {
+    await writeRecord({ ...refreshed(worktree), base: nextBase, nextBase: undefined });
+    return nextBase;
+  }
+  const start = tip === base ? base : await gitMaybe(root, ["merge-base", base, tip]);
+  if (!start) throw new Error(`The branch ${worktree.branch} shares no history with the commit that it started from.`);
+  return start;
+}
+
+/** Returns the new tip of the worktree's branch. */
+async function collectOnBranch(worktree: Worktree, head: string, isOnBranch: boolean): Promise<string> {
+  const { path, branch } = worktree;
+  // The child may have checked out a branch of the user's, which must not get our commit.
+  if (!isOnBranch) await git(path, ["update-ref", "--no-deref", "HEAD", head]);
+  if (await stageForCommit(worktree)) await git(path, ["commit", "--quiet", "--no-gpg-sign", "-m", MESSAGE], UNCHECKED);
+  const latest = await git(path, ["rev-parse", "HEAD"]);
+  if (isOnBranch) return latest;
+
+  const onBranch = (await gitMaybe(path, ["rev-parse", "--verify", `refs/heads/${branch}`])) ?? latest;
+  const tip = isRebasing(worktree) ? onBranch : ((await combine(path, latest, onBranch)) ?? latest);
+  for (const commit of [latest, onBranch]) {
+    if (commit !== worktree.base && !(await isAncestor(path, commit, tip))) await branchOff(worktree, commit);
+  }
+  if (isRebasing(worktree)) await git(path, ["rebase", "--quit"]);
+  await git(
+    path,
+    ["checkout", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules", "-B", branch, tip],
+    UNCHECKED,
+  );
+  return tip;
+}
+
+/** A commit with the changes of both. Undefined when they conflict. */
+async function combine(path: string, one: string, other: string): Promise<string | undefined> {
+  const common = await gitMaybe(path, ["merge-base", one, other]);
+  if (common === other) return one;
+  if (common === one) return other;
+  const merged = common ? await mergeTrees(path, one, other) : undefined;
+  return merged?.isClean ? commitTree(path, merged.tree, [one, other], MESSAGE) : undefined;
+}
+
+/** Names the branches of the commits that the child made and then switched away from. One without a branch gets one. */
+async function branchAbandonedCommits(worktree: Worktree, tip: string, reflog: ReflogEntry[]): Promise<string[]> {
+  const { path, branch } = worktree;
+  const abandoned = reflog.filter(({ commit, isSwitch }, index) => {
+    const next = reflog[index - 1];
+    return !isSwitch && next?.isSwitch && next.commit !== commit;
+  });
+  const names = new Set<string>();
+  for (const { commit } of abandoned) {
+    if (await isAncestor(path, commit, tip)) continue;
+    const holders = ["for-each-ref", "--count=1", "--format=%(refname:short)", "--contains", commit, "refs/heads"];
+    names.add((await git(path, holders)) || (await branchOff(worktree, commit)));
+  }
+  const earlier = await git(path, ["for-each-ref", "--format=%(refname:short)", `refs/heads/${branch}-side-*`]);
+  return [...new Set([...names, ...earlier.split("\n").filter(Boolean)])];
+}
+
+async function branchOff({ path, branch }: Worktree, commit: string): Promise<string> {
+  const name = `${branch}-side-${commit.slice(0, 7)}`;
+  await git(path, ["update-ref", `refs/heads/${name}`, commit]);
+  return name;
+}
+
+interface ReflogEntry {
+  commit: string;
+  /** HEAD came here by a checkout. */
+  isSwitch: boolean;
+}
+
+/** Where the worktree's HEAD has been since it was made, latest first. */
+async function readReflog(path: string): Promise<ReflogEntry[]> {
+  const lines = (
+    await git(path, ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"])
+  ).split("\n");
+  return lines
+    .slice(0, -1)
+    .map((line) => ({ commit: line.split(" ")[0] ?? "", isSwitch: /^\w+ checkout: /.test(line) }));
+}

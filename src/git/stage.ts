@@ -1,0 +1,54 @@
+// What is uncommitted in a worktree, and how all of it gets into the index.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { git, gitList } from "./git.ts";
+import { isRepository, LIST_UNTRACKED } from "./snapshot.ts";
+import { submodulePaths } from "./submodules.ts";
+import type { Worktree } from "./worktree.ts";
+
+/** Uncommitted changes, whatever the user's configuration hides. */
+export function changes(path: string, untracked: "normal" | "no" = "normal"): Promise<string> {
+  return git(path, ["status", "--porcelain", `--untracked-files=${untracked}`, "--ignore-submodules=none"]);
+}
+
+/** Stages every change and returns the tree. A repository that the child made is staged as the files in it. */
+export async function stageAll(worktree: Worktree): Promise<string> {
+  const { path } = worktree;
+  const committed = await committedRepositories(worktree);
+  if (committed.length > 0) await git(path, ["update-index", "--force-remove", "--", ...committed]);
+  for (
+    let folders = await untrackedRepositories(path);
+    folders.length > 0;
+    folders = await untrackedRepositories(path)
+  ) {
+    // Git looks into any folder of which the index has a file. `add` then drops the entry, as no such file exists.
+    const empty = await git(path, ["hash-object", "-w", "--stdin"]);
+    const entries = folders.flatMap((folder) => ["--cacheinfo", "100644", empty, `${folder}.subagent-placeholder`]);
+    await git(path, ["update-index", "--add", "--replace", ...entries]);
+  }
+  await git(path, ["add", "--all", "--sparse"], { config: ["core.safecrlf=false"] });
+  return git(path, ["write-tree"]);
+}
+
+/** Stages every change, and says whether there is anything to commit. */
+export async function stageForCommit(worktree: Worktree): Promise<boolean> {
+  const [tree, committed] = await Promise.all([stageAll(worktree), git(worktree.path, ["rev-parse", "HEAD^{tree}"])]);
+  return tree !== committed || existsSync(join(worktree.gitDir, "MERGE_HEAD"));
+}
+
+/** Repositories that the child made and added. Git records only a commit id for each, which is no use elsewhere. */
+async function committedRepositories({ path, base }: Worktree): Promise<string[]> {
+  const added = await changedGitlinks(path, ["diff-index", "--cached", "--diff-filter=AT", base]);
+  const declared = added.length > 0 ? await submodulePaths(path) : [];
+  return added.filter((folder) => !declared.includes(folder) && existsSync(join(path, folder, ".git")));
+}
+
+/** The paths for which a raw diff has a commit id on its new side. */
+export async function changedGitlinks(root: string, diff: string[]): Promise<string[]> {
+  const records = await gitList(root, [...diff, "-z", "--ignore-submodules=none", "--"]);
+  return records.filter((_, index) => index % 2 === 1 && /^:\d+ 160000 /.test(records[index - 1] ?? ""));
+}
+
+async function untrackedRepositories(path: string): Promise<string[]> {
+  return (await gitList(path, LIST_UNTRACKED)).filter(isRepository);
+}

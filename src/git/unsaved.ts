@@ -1,0 +1,98 @@
+// The files of a worktree that no commit holds, and that would go with its folder.
+import { existsSync, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { gitList } from "./git.ts";
+import { LIST_UNTRACKED } from "./snapshot.ts";
+import { checkedOutSubmodules } from "./submodules.ts";
+import { IN_PROJECT_FOLDER, type Worktree } from "./worktree.ts";
+
+/** What tools make again by themselves is nobody's work. */
+const CACHE_NAMES = /^(node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.(parcel-|eslint)cache|\.turbo)$/;
+const CACHE_MARKERS = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+export interface UnsavedFiles {
+  /** Each file, relative to the worktree. */
+  files: string[];
+  /** The same for a reader: an ignored folder stands for the files in it. */
+  entries: string[];
+}
+
+/** The unsaved files that the set-up did not leave as they are now, and of which the user has no equal copy. */
+export async function unsavedWork({ root, path, stamps = {} }: Worktree): Promise<UnsavedFiles> {
+  const work: UnsavedFiles = { files: [], entries: [] };
+  for (const entry of await unsavedEntries(path)) {
+    const all = filesAt(path, entry);
+    const changed = all
+      .filter(({ file, stats }) => stamps[file] !== stampOf(stats) && !isEqualFile(join(path, file), join(root, file)))
+      .map(({ file }) => file);
+    work.files = work.files.concat(changed);
+    const isAllNew = changed.length > 0 && changed.length === all.length;
+    work.entries = work.entries.concat(isAllNew || basename(entry) === ".git" ? entry : changed);
+  }
+  return work;
+}
+
+/** What `unsavedWork` later compares with. */
+export async function stampUnsavedFiles(path: string): Promise<Record<string, string>> {
+  const files = (await unsavedEntries(path)).flatMap((entry) => filesAt(path, entry));
+  return Object.fromEntries(files.map(({ file, stats }) => [file, stampOf(stats)]));
+}
+
+/** The files at or below `entry`, but for those in caches. Links count as files. */
+function filesAt(path: string, entry: string): { file: string; stats: Stats }[] {
+  const place = join(path, entry);
+  if (CACHE_NAMES.test(basename(entry))) return [];
+  const stats = lstatSync(place);
+  if (!stats.isDirectory()) return stats.isFile() || stats.isSymbolicLink() ? [{ file: entry, stats }] : [];
+  const names = readdirSync(place);
+  if (CACHE_MARKERS.some((marker) => names.includes(marker))) return [];
+  return names.flatMap((name) => filesAt(path, `${entry.replace(/\/$/, "")}/${name}`));
+}
+
+async function unsavedEntries(path: string): Promise<string[]> {
+  const [own, submodules] = await Promise.all([entriesIn(path), checkedOutSubmodules(path)]);
+  const inSubmodules = submodules.map(async (folder) => {
+    const changed = await gitList(folder, [
+      "diff",
+      "-z",
+      "--name-only",
+      "--diff-filter=d",
+      "--ignore-submodules",
+      "HEAD",
+    ]);
+    const entries = [...changed, ...(await gitList(folder, LIST_UNTRACKED)), ...(await entriesIn(folder))];
+    // A submodule that the child cloned has its whole repository in its folder.
+    if (lstatSync(join(folder, ".git")).isDirectory()) entries.push(".git/");
+    return entries.map((entry) => `${relative(path, folder).replaceAll("\\", "/")}/${entry}`);
+  });
+  const all = new Set([...own, ...(await Promise.all(inSubmodules)).flat()]);
+  // Git lists a folder whose files are all ignored as well as those files.
+  const isListedAbove = (entry: string): boolean =>
+    dirname(entry) !== "." && (all.has(`${dirname(entry)}/`) || isListedAbove(dirname(entry)));
+  return [...all].filter((entry) => !isListedAbove(entry) && entry !== `${IN_PROJECT_FOLDER}/`);
+}
+
+/** Ignored files, tracked ones that git was told not to look at, and the git folders of repositories among its files. */
+async function entriesIn(path: string): Promise<string[]> {
+  const [ignored, tracked] = await Promise.all([
+    gitList(path, [...LIST_UNTRACKED, "--ignored", "--directory"]),
+    gitList(path, ["ls-files", "-z", "-v"]),
+  ]);
+  const unwatched = tracked.filter((record) => /^[a-zS]/.test(record)).map((record) => record.slice(2));
+  const folders = new Set(tracked.map((record) => dirname(record.slice(2))));
+  for (const folder of folders) folders.add(dirname(folder));
+  folders.delete(".");
+  const gitFolders = Array.from(folders, (folder) => `${folder}/.git`);
+  return [...ignored, ...[...unwatched, ...gitFolders].filter((entry) => existsSync(join(path, entry)))];
+}
+
+function stampOf({ size, mtimeMs, ctimeMs }: Stats): string {
+  return `${size}:${mtimeMs}:${ctimeMs}`;
+}
+
+function isEqualFile(one: string, other: string): boolean {
+  if (!existsSync(other)) return false;
+  const [first, second] = [lstatSync(one), lstatSync(other)];
+  const areAlike = first.isFile() && second.isFile() && first.size === second.size;
+  return areAlike && readFileSync(one).equals(readFileSync(other));
+}

@@ -1,0 +1,120 @@
+// Keeps a child that works in a worktree out of the checkout that the worktree was made from.
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type ExtensionAPI, getAgentDir, loadProjectContextFiles, parseArgs } from "@earendil-works/pi-coding-agent";
+import { expandHome, isInside } from "../files.ts";
+import { gitMaybe, NO_REDIRECTS } from "../git/git.ts";
+import { addPromptSection } from "../prompt-section.ts";
+import type { Boundary } from "./boundary.ts";
+
+/** The text of a command before a word that is run: a separator, then assignments and programs that run others. */
+const BEFORE_PROGRAM =
+  /(^|[;&|({`\n])\s*((\w+=\S*|timeout \S+|env|exec|time|nohup|xargs|source|\.|node|python3?|(ba)?sh( -c)?|if|then|do|!)\s+)*(PATH=(\S*:)?)?$/;
+const MAX_LINKS = 40;
+
+export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
+  const { worktree, userRoot, checkouts } = boundary;
+  for (const name of Object.keys(NO_REDIRECTS)) delete process.env[name];
+  const mapping =
+    `You work in ${worktree}, a git worktree of ${userRoot}. Where your task names a path in ` +
+    `${checkouts.join(" or ")}, read and change the same path in your worktree. Writes to that checkout and commands ` +
+    "that name it are blocked, but you may run programs from its ignored folders, such as .venv/bin/python. " +
+    "Its installed packages and its git stash are shared with you, so leave them as they are.";
+  addPromptSection(pi, "worktree", () => mapping);
+  pi.on("before_agent_start", ({ systemPromptOptions: options }, { cwd }) => {
+    if (!isInside(worktree, cwd) || parseArgs(process.argv.slice(2)).noContextFiles) return;
+    // Pi looked above the worktree for AGENTS.md files. Those above the project count, and ignored ones in it.
+    const own = options.contextFiles.filter(({ path }) => isInside(worktree, path));
+    const isReplaced = (file: string) => own.some(({ path }) => relative(worktree, path) === relative(userRoot, file));
+    const users = loadProjectContextFiles({ cwd: join(userRoot, relative(worktree, cwd)), agentDir: getAgentDir() });
+    options.contextFiles = [...users.filter(({ path }) => !isReplaced(path)), ...own];
+  });
+
+  pi.on("tool_call", async ({ toolName, input }, { cwd }) => {
+    const { path, command = "", calls = [] } = input as { path?: string; command?: string; calls?: { cwd?: string }[] };
+    const at = (place?: string) => (place ? trespassAt(locate(place, cwd), boundary) : undefined);
+    let trespass: Trespass | undefined;
+    if (toolName === "write" || toolName === "edit") trespass = at(path);
+    else if (toolName === "subagent") trespass = calls.map((call) => at(call.cwd)).find(Boolean);
+    else if (toolName === "bash" || toolName === "powershell") trespass = await findTrespass(command, cwd, boundary);
+    return trespass && { block: true, reason: reasonFor(trespass, worktree) };
+  });
+}
+
+export interface Trespass {
+  /** The absolute path that was given. */
+  place: string;
+  checkout: string;
+  /** Where it leads, relative to the checkout. */
+  path: string;
+}
+
+/** The first place in a checkout that a shell command names or redirects into. A program in an ignored folder is none. */
+export async function findTrespass(command: string, cwd: string, boundary: Boundary): Promise<Trespass | undefined> {
+  for (const { word, before } of wordsOf(command, [boundary.worktree, ...boundary.checkouts])) {
+    const place = resolve(cwd, word);
+    // Reading through the worktree's links to installed packages is what they are for.
+    if (isInside(boundary.worktree, place) && !/>\s*$/.test(before)) continue;
+    const trespass =
+      trespassAt(place, boundary, join(landing(dirname(place)), basename(place))) ?? trespassAt(place, boundary);
+    if (trespass && !(BEFORE_PROGRAM.test(before) && (await isIgnored(trespass)))) return trespass;
+  }
+  return undefined;
+}
+
+/** Whatever could be a path in a command, inside quoted scripts too. The names in `roots` may hold spaces and the like. */
+function wordsOf(command: string, roots: string[]): { word: string; before: string }[] {
+  const unquote = (text: string) => text.replace(/["']|\\(?=[ '"()&$])/g, "").replaceAll(sep, "/");
+  const expanded = unquote(command).replace(/\$HOME\b|\$\{HOME\}|(?<![^\s=:>])~(?=[\s/]|$)/g, () => unquote(homedir()));
+  const oddNames = roots.flatMap((root) => root.split(sep)).filter((name) => /[\s;&|()<>=,:`'"]/.test(name));
+  // Each such name becomes a number between two NULs, which no command can hold.
+  const text = oddNames.reduce((rest, name, index) => rest.replaceAll(unquote(name), `\0${index}\0`), expanded);
+  return Array.from(text.matchAll(/[^\s;&|()<>=,:`]+/g), ({ 0: word, index }) => ({
+    word: word.replace(/^-\w(?=[/\0])/, "").replace(/\0(\d+)\0/g, (_, number) => oddNames[number] as string),
+    before: text.slice(Math.max(0, index - 500), index),
+  }));
+}
+
+function trespassAt(place: string, { worktree, checkouts }: Boundary, real = landing(place)): Trespass | undefined {
+  const checkout = checkouts.find((root) => isInside(root, real));
+  // Worktrees lie in the user's checkout when the first release made them, and when Pi's agent folder does.
+  const isAmongWorktrees = checkout && isInside(checkout, dirname(worktree)) && isInside(dirname(worktree), real);
+  return checkout && !isAmongWorktrees ? { place, checkout, path: relative(checkout, real) } : undefined;
+}
+
+function reasonFor({ place, checkout, path }: Trespass, worktree: string): string {
+  const fault = `${join(checkout, path)} is in the user's checkout, which you must leave alone`;
+  return isInside(worktree, place)
+    ? `${fault}, and ${place} leads there through a link; replace that link with a copy first.`
+    : `${fault}; use ${join(worktree, path)} instead.`;
+}
+
+/** A path as Pi's own tools read it. */
+function locate(path: string, cwd: string): string {
+  return path.startsWith("file://") ? fileURLToPath(path) : resolve(cwd, expandHome(path));
+}
+
+/** Where a write to `path` really goes, whether or not anything is there yet. */
+function landing(path: string, links = 0): string {
+  if (existsSync(path)) return realpathSync.native(path);
+  if (path === dirname(path)) return path;
+  const folder = landing(dirname(path), links);
+  const place = join(folder, basename(path));
+  const isDanglingLink = links < MAX_LINKS && isLink(place);
+  return isDanglingLink ? landing(resolve(folder, readlinkSync(place)), links + 1) : place;
+}
+
+function isLink(path: string): boolean {
+  try {
+    return lstatSync(path).isSymbolicLink();
+  } catch {
+    // A word of a command need not be a path at all.
+    return false;
+  }
+}
+
+async function isIgnored({ checkout, path }: Trespass): Promise<boolean> {
+  return path !== "" && (await gitMaybe(checkout, ["check-ignore", "--", `./${path}`])) !== undefined;
+}

@@ -1,0 +1,98 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { bash, call, gate } from "../support/model.ts";
+import { PI_PACKAGE } from "../support/pi.ts";
+import { test } from "../support/test.ts";
+
+const step = (box, agent, action, more) => ({
+  agent,
+  ...more,
+  prompt: box.model.script(action, ({ last }) => last.trim()),
+});
+const control = (pi, action, id) => pi.tool("subagent_control", { action, id });
+
+describe("a chain", () => {
+  test("implements, reviews and fixes in one worktree, which is then applied", async ({ box }) => {
+    box.repository();
+    const pi = box.start();
+    const calls = [
+      step(box, "implementer", bash("echo new > a.txt; mkdir made"), { session: "s" }),
+      step(box, "reviewer", call("read", { path: "a.txt" })),
+      step(box, "general", bash("touch here; pwd"), { cwd: "made" }),
+      step(box, "implementer", bash("echo fixed >> a.txt"), { session: "s" }),
+    ];
+    const { text, details } = await pi.tool("subagent", { chain: true, calls });
+    const [first, review, inFolder, fix] = details.runs;
+    expect([review.output, inFolder.output, fix.session.created]).toEqual([
+      "new",
+      join(first.worktree.path, "made"),
+      false,
+    ]);
+    expect([text.match(/^Worktree: /gm).length, box.git("status", "--short")]).toEqual([1, ""]);
+    expect(text).not.toContain("applied already");
+
+    const request = JSON.parse(/subagent_control (\{.*\})/.exec(text)[1]);
+    expect((await pi.tool("subagent_control", request)).text).toContain("2 files changed: a.txt, made/here.");
+    expect([box.read("a.txt"), box.git("branch")]).toEqual(["new\nfixed\n", "* main"]);
+    expect((await control(pi, "apply", first.id)).text).toContain("has no worktree any more");
+    expect((await pi.control({ action: "observe", id: first.id })).notes).toBeUndefined();
+  });
+
+  test("stays out of the checkout after a step that changed nothing, and so does a follow-up", async ({ box }) => {
+    box.repository();
+    const pi = box.start();
+    const calls = [step(box, "implementer", bash("true")), step(box, "general", bash("touch b"))];
+    const { id, worktree } = (await pi.tool("subagent", { chain: true, calls })).details.runs[1];
+    await pi.control({ action: "message", id, message: box.model.script(bash("touch c"), "Done.") });
+    expect([box.git("status", "--short"), box.git("ls-tree", "--name-only", worktree.branch)]).toEqual([
+      "",
+      "a.txt\nb\nc",
+    ]);
+  });
+});
+
+describe("subagent_control", () => {
+  const working = async (box, pi) =>
+    (await pi.delegate(step(box, "implementer", bash("echo child > a.txt")))).details.runs[0];
+
+  test("names the files of a conflict, and discards so that the work can be had back", async ({ box }) => {
+    box.repository();
+    const pi = box.start();
+    const { id, worktree } = await working(box, pi);
+    box.write("a.txt", "user\n");
+    expect(await control(pi, "apply", id)).toMatchObject({
+      isError: true,
+      text: expect.stringContaining("in: a.txt."),
+    });
+    expect((await control(pi, "apply", "nonsense")).text).toContain(`send one of these as "id": ${worktree.branch}`);
+    const { text } = await control(pi, "discard", id);
+    expect([existsSync(worktree.path), box.read("a.txt")]).toEqual([false, "user\n"]);
+    box.git(.../back: git (.*)/.exec(text)[1].split(" "));
+    expect(box.git("show", `${worktree.branch}:a.txt`)).toBe("child");
+  });
+
+  test("applies nothing in a plan mode", async ({ box }) => {
+    box.repository();
+    const pi = box.start(["-e", join(PI_PACKAGE, "examples/extensions/plan-mode/index.ts")]);
+    const { id } = await working(box, pi);
+    await pi.send("prompt", { message: "/plan" });
+    expect([(await control(pi, "apply", id)).text, box.read("a.txt")]).toEqual([
+      expect.stringContaining("may not"),
+      "a\n",
+    ]);
+  });
+
+  test("leaves a worktree in which another Pi's run is working", async ({ box }) => {
+    box.repository();
+    const [pi, other] = [box.start(), box.start()];
+    const { id, worktree } = await working(box, pi);
+    const busy = gate("Done.");
+    const pending = other.delegate({ agent: "general", cwd: worktree.path, prompt: box.model.script(busy) });
+    await busy.reached;
+    expect((await control(pi, "discard", id)).text).toContain("is in use");
+    busy.open();
+    await pending;
+    expect((await control(pi, "apply", id)).text).toMatch(/^Applied/);
+  });
+});
