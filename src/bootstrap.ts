@@ -1,5 +1,8 @@
+import { existsSync, realpathSync } from "node:fs";
+import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+import { getPackageDir, hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+import { isInside } from "./files.ts";
 import type { Startup } from "./plan/parent.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";
 import type { SubagentSession } from "./session/session.ts";
@@ -9,7 +12,8 @@ const FIND_EVENT = "pi-subagent:bootstrap";
 
 /** What is known from Pi's start, and the way to the parts that load on first need. Each Pi session has one. */
 export class Bootstrap implements Startup {
-  readonly flags = parseArgs(process.argv.slice(2));
+  readonly isEmbedded = !isPiCommand();
+  readonly flags = parseArgs(this.isEmbedded ? [] : process.argv.slice(2));
   trustWasAsked = false;
   /** The widget exists once the session does, in the TUI. */
   widget: Widget | undefined;
@@ -59,4 +63,11 @@ export class Bootstrap implements Startup {
   #noteTrust(ctx: ExtensionContext): void {
     this.trustWasAsked = hasTrustRequiringProjectResources(ctx.cwd);
   }
+}
+
+/** Whether this process is Pi's own program. That names itself `pi`, unless an extension has renamed it since. */
+function isPiCommand(): boolean {
+  const [, script = ""] = process.argv;
+  if (/^pi(-rpc|-subagent)?$/.test(process.title)) return true;
+  return existsSync(script) && isInside(join(realpathSync(getPackageDir()), "dist"), realpathSync(script));
 }

@@ -8,6 +8,7 @@ import { readGuards } from "./guards.ts";
 import { WARM_EVENT } from "./guest/protocol.ts";
 import { ignoreError } from "./log.ts";
 import { JOURNAL_ENTRY } from "./names.ts";
+import { addPromptSection } from "./prompt-section.ts";
 import type { Handlers } from "./tools/handlers.ts";
 import { CONTROL, FLOW, SUBAGENT } from "./tools/schemas.ts";
 
@@ -44,11 +45,19 @@ export default function extension(pi: ExtensionAPI): void {
   };
   pi.registerEntryRenderer(JOURNAL_ENTRY, (...args) => draw().renderEntry(...args));
 
+  /** The tool calls that are under way within another, such as a script, and the id of that one. */
+  const callers = new Map<string, string>();
+  pi.on("tool_execution_start", ({ toolName, toolCallId, parentToolCallId }) => {
+    if (parentToolCallId && toolName === SUBAGENT.name) callers.set(toolCallId, parentToolCallId);
+  });
   pi.registerTool({
     ...SUBAGENT,
     ...renderers,
-    execute: async (_id, input, signal, onUpdate, ctx) =>
-      (await handlers(ctx)).subagent(input, { signal, onUpdate, ctx }),
+    async execute(id, input, signal, onUpdate, ctx) {
+      const script = callers.get(id);
+      callers.delete(id);
+      return (await handlers(ctx)).subagent(input, { signal, onUpdate, ctx, script });
+    },
   });
   pi.registerTool({
     ...CONTROL,
@@ -76,19 +85,20 @@ export default function extension(pi: ExtensionAPI): void {
     const hasRuns = ctx.sessionManager
       .getEntries()
       .some((entry) => entry.type === "custom" && entry.customType === JOURNAL_ENTRY);
-    const absent = [!inRepository(ctx.cwd) && FLOW.name, !hasRuns && CONTROL.name];
+    // The tools never change after this, since that would end the prefix that providers have cached.
     const active = pi.getActiveTools();
-    if (active.some((name) => absent.includes(name)))
-      pi.setActiveTools(active.filter((name) => !absent.includes(name)));
+    const isUseless = (name: string) =>
+      (name === FLOW.name && !inRepository(ctx.cwd)) ||
+      (name === CONTROL.name && !active.includes(SUBAGENT.name) && !hasRuns);
+    if (active.some(isUseless)) pi.setActiveTools(active.filter((name) => !isUseless(name)));
     // After a reload there may be temporary files to clear at the end.
     if (hasRuns || reason === "reload") await handlers(ctx);
   });
 
   pi.events.on(WARM_EVENT, async (ctx) => (await bootstrap.registry()).read(ctx as ExtensionContext));
-  pi.on("before_agent_start", async ({ systemPromptOptions }, ctx) => {
-    if (!pi.getActiveTools().includes(SUBAGENT.name)) return;
-    systemPromptOptions.sections.subagents = (await bootstrap.registry()).section(ctx);
-  });
+  addPromptSection(pi, "subagents", async (_options, ctx) =>
+    pi.getActiveTools().includes(SUBAGENT.name) ? (await bootstrap.registry()).section(ctx) : undefined,
+  );
 
   // The rest loads while the model thinks about its first prompt. A child seldom delegates, and waits until it does.
   const stopPreloading = pi.on("before_provider_request", (_event, ctx) => {

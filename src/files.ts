@@ -1,6 +1,6 @@
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { isAbsolute, relative, sep } from "node:path";
+import { isAbsolute, join, relative, sep } from "node:path";
 
 export function readBytes(file: string, start: number, end: number): Buffer {
   const bytes = Buffer.allocUnsafe(end - start);
@@ -20,4 +20,9 @@ export function expandHome(path: string): string {
 export function isInside(dir: string, path: string): boolean {
   const route = relative(dir, path);
   return route !== ".." && !route.startsWith(`..${sep}`) && !isAbsolute(route);
+}
+
+/** The paths in a folder. A path that is no folder has none. */
+export function entriesOf(dir: string): string[] {
+  return existsSync(dir) && statSync(dir).isDirectory() ? readdirSync(dir).map((name) => join(dir, name)) : [];
 }

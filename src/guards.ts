@@ -1,6 +1,9 @@
 import { logError } from "./log.ts";
 import type { ToolFilter } from "./tool-filter.ts";
 
+/** This extension's own flags. Their values reach a child as environment variables. */
+export const GUARD_FLAGS = ["subagent-max-depth", "subagent-prevent-cycles", "no-subagent-prevent-cycles"];
+
 /** Where this Pi stands in the tree of delegations, and how far the tree may grow. */
 export interface Guards {
   depth: number;
@@ -10,6 +13,17 @@ export interface Guards {
   stack: string[];
   /** In a child, the tools that it was given. */
   tools?: ToolFilter;
+  /** In a child, the agents that it may call. Absent means any. */
+  agents?: string[];
+  /** The cost limits of the runs above this one, and its own. */
+  budgets: Budget[];
+}
+
+/** A cost limit on a run and all the runs below it. Each of them adds what it spends to `file`, one amount a line. */
+export interface Budget {
+  file: string;
+  /** US dollars. */
+  limit: number;
 }
 
 /** `flags` are the extension flags of Pi's command line. They beat the environment. */
@@ -37,6 +51,8 @@ export function readGuards(
     preventCycles: !flags.has("no-subagent-prevent-cycles") && !/^(false|no|off|0)$/i.test(prevent ?? ""),
     stack: parseVariable<string[]>(env.PI_SUBAGENT_STACK) ?? [],
     tools: parseVariable<ToolFilter>(env.PI_SUBAGENT_TOOLS),
+    agents: parseVariable<string[]>(env.PI_SUBAGENT_AGENTS),
+    budgets: parseVariable<Budget[]>(env.PI_SUBAGENT_BUDGETS) ?? [],
   };
   return { guards, warnings };
 }

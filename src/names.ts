@@ -8,3 +8,6 @@ export const JOURNAL_ENTRY = "subagent-runs";
 
 /** The type of the messages that carry background results. Their details list the runs' ids. */
 export const RESULT_MESSAGE = "subagent-result";
+
+/** The kind of the usage entries that hold what children spent. */
+export const USAGE_KIND = "subagent";

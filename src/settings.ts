@@ -10,12 +10,17 @@ export interface Limits {
 
 export interface Settings extends Limits {
   maxConcurrent: number;
-  models: Record<string, string>;
+  /** Each alias stands for one model, or for a list that is tried in order. */
+  models: Record<string, string | string[]>;
+  /** Fields that override those of the agent of that name. The catalog checks them. */
+  agents: Record<string, unknown>;
   agentDirs: string[];
   disabledAgents: string[];
   worktreeSetup?: string[];
   command?: string[];
   headStart: boolean;
+  allowWiderTools: boolean;
+  excludeExtensions: string[];
 }
 
 /** The longest delay that a Node timer can hold. */
@@ -25,6 +30,7 @@ type Rule = [expected: string, holds: (value: unknown) => boolean];
 
 const isText = (value: unknown) => typeof value === "string" && value.trim() !== "";
 const isList = (value: unknown): value is string[] => Array.isArray(value) && value.every(isText);
+const isModels = (value: unknown) => isText(value) || (isList(value) && value.length > 0);
 const isCount = (value: unknown) => Number.isSafeInteger(value) && Number(value) >= 1;
 export const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -34,6 +40,7 @@ const SECONDS: Rule = [
   `whole seconds from 1 to ${MAX_SECONDS}`,
   (value) => isCount(value) && Number(value) <= MAX_SECONDS,
 ];
+const FLAG: Rule = ["true or false", (value) => typeof value === "boolean"];
 const LIST: Rule = ["a list of strings", isList];
 const ARGV: Rule = ['a command as a list, such as ["npm", "ci"]', (value) => isList(value) && value.length > 0];
 
@@ -43,17 +50,32 @@ export const RULES: Record<keyof Settings, Rule> = {
   timeout: SECONDS,
   maxTurns: COUNT,
   maxCost: ["US dollars above 0", (value) => Number.isFinite(value) && Number(value) > 0],
-  models: ["a map from alias to model", (value) => isMap(value) && Object.values(value).every(isText)],
+  models: [
+    "a map from alias to a model or a list of models",
+    (value) => isMap(value) && Object.values(value).every(isModels),
+  ],
+  agents: ["a map from an agent's name to its fields", isMap],
   agentDirs: LIST,
   disabledAgents: LIST,
   worktreeSetup: ARGV,
   command: ARGV,
-  headStart: ["true or false", (value) => typeof value === "boolean"],
+  headStart: FLAG,
+  allowWiderTools: FLAG,
+  excludeExtensions: LIST,
 };
 
 /** Reads the `subagent` key of Pi's settings. Whatever is wrong becomes a warning and its default. */
 export function readSettings(piSettings: object, env = process.env): { settings: Settings; warnings: string[] } {
-  const settings: Settings = { maxConcurrent: 16, models: {}, agentDirs: [], disabledAgents: [], headStart: true };
+  const settings: Settings = {
+    maxConcurrent: 16,
+    models: {},
+    agents: {},
+    agentDirs: [],
+    disabledAgents: [],
+    headStart: true,
+    allowWiderTools: false,
+    excludeExtensions: [],
+  };
   const warnings: string[] = [];
   const apply = (key: string, value: unknown, label: string) => {
     if (!Object.hasOwn(RULES, key)) return warnings.push(`${label} is not a setting`);

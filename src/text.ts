@@ -34,3 +34,9 @@ export function fairShare(sizes: number[], budget: number): number {
   }
   return Number.POSITIVE_INFINITY;
 }
+
+/** Providers send a status code and a JSON body. People want the sentence in it first. */
+export function providerError(error: string, max: number): string {
+  const [, status, message] = /^(\d{3})\b.*?"message":\s*"((?:[^"\\]|\\.)+)"/s.exec(error.slice(0, 5000)) ?? [];
+  return oneLine(message ? `${message.replaceAll('\\"', '"')} (${status})` : error, max);
+}

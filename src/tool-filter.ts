@@ -10,7 +10,7 @@ export function allows({ allow, deny }: ToolFilter, name: string): boolean {
 }
 
 export function matchesAny(patterns: string[], name: string): boolean {
-  const source = (pattern: string) => pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*");
+  const source = (pattern: string) => pattern.replace(/[^\w*]/g, "\\$&").replace(/\*+/g, ".*");
   return patterns.some((pattern) =>
     pattern.includes("*") ? new RegExp(`^${source(pattern)}$`).test(name) : pattern === name,
   );

@@ -1,146 +1,166 @@
 import { isUtf8 } from "node:buffer";
-import { constants, copyFileSync, type Dirent, mkdirSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, join, resolve, sep } from "node:path";
+import type { Stats } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
 import { expandHome, readBytes } from "../files.ts";
 import type { Settings } from "../settings.ts";
 import { clip } from "../text.ts";
 import { type Agent, type Definition, parseAgent, unusable } from "./agent.ts";
-import { nearest } from "./nearest.ts";
+import { FileCache } from "./file-cache.ts";
+import { MAX_AGENTS, markdownIn, projectFolders } from "./folders.ts";
+import { nearest, typoFor } from "./nearest.ts";
+import { PackageFolders } from "./packages.ts";
+import { isUneditedStarter } from "./starter.ts";
 
-export type Entry = Definition & { source: "built in" | "extra" | "user" | "project" };
+type Source = "built in" | "package" | "extra" | "user" | "project";
+export type Entry = Definition & { source: Source };
 
 export interface Catalog {
   /** Sorted by name, with the winner of each name. Unusable agents are here too. */
   entries: Entry[];
+  /** Problems that the user should get a notice of. */
   diagnostics: string[];
+  /** The keys in agent files that have no effect here, each once. They deserve no notice. */
+  ignoredKeys: string[];
+  /** Agents that are switched off or lack trust, with the rest of the sentence that says so. */
+  withheld: { name: string; cause: string }[];
   /** Set when no agent can be used. */
   refusal?: string;
 }
 
 export interface Where {
   cwd: string;
-  settings: Pick<Settings, "agentDirs" | "disabledAgents">;
-  /** Asked only when the project has agents, because Pi's trust store is slow to read. */
-  projectTrusted(): boolean;
+  agentDir: string;
+  settings: Pick<Settings, "agentDirs" | "disabledAgents" | "agents">;
+  /** Whether `cwd`, or a folder above it, is trusted. Asked only if it has agents, since the trust store is slow. */
+  projectTrusted(folder: string): boolean;
 }
 
-const MAX_AGENTS = 2000;
+/** `project` is the folder whose trust the agents in `dir` need. */
+interface Folder {
+  source: Source;
+  dir: string;
+  project?: string;
+}
+
 const MAX_BYTES = 1024 * 1024;
 const BUILT_IN = fileURLToPath(new URL("../../agents/built-in", import.meta.url));
 
-const identity = (name: string) => name.normalize("NFC").toLowerCase();
+/** The form in which agents' names are compared. */
+export const nameKey = (name: string) => name.trim().normalize("NFC").toLowerCase();
 
 /** Finds the agents on disk. Every `read` looks again, and parses only the files that changed. */
 export class AgentFiles {
-  #parsed = new Map<string, { stamp: string; definition?: Definition }>();
+  readonly #parsed = new FileCache<Definition | undefined>();
+  readonly #packages = new PackageFolders();
 
-  read({ cwd, settings, projectTrusted }: Where): Catalog {
+  read(where: Where): Catalog {
     const diagnostics: string[] = [];
-    const userDir = join(getAgentDir(), "agents");
-    const extras = settings.agentDirs.map(expandHome);
-    const sources = [
-      { source: "built in" as const, dir: BUILT_IN, inProject: false },
-      ...extras.map((dir) => ({ source: "extra" as const, dir: resolve(cwd, dir), inProject: !isAbsolute(dir) })),
-      { source: "user" as const, dir: userDir, inProject: false },
-      { source: "project" as const, dir: join(cwd, CONFIG_DIR_NAME, "agents"), inProject: true },
-    ].flatMap(({ source, dir, inProject }) => {
+    const withheld: Catalog["withheld"] = [];
+    const sources = this.#folders(where).flatMap(({ source, dir, project }) => {
       const files = markdownIn(dir, diagnostics);
-      if (!inProject || files.length === 0 || projectTrusted()) return { source, files };
-      diagnostics.push(`The agents in ${dir} are skipped until you run /trust.`);
+      if (!project || files.length === 0 || where.projectTrusted(project)) return { source, files };
+      const until = `until you run /trust${project === where.cwd ? "" : ` in ${project}`}`;
+      diagnostics.push(`The agents in ${dir} are skipped ${until}.`);
+      const cause = `is skipped because the project is not trusted; the user can run /trust in ${project}`;
+      withheld.push(...files.flatMap((file) => this.#definition(file) ?? []).map(({ name }) => ({ name, cause })));
       return [];
     });
     if (sources.slice(1).reduce((sum, { files }) => sum + files.length, 0) > MAX_AGENTS) {
       const refusal = `The agent folders hold more than ${MAX_AGENTS} files, which is the limit; remove some.`;
-      return { entries: [], diagnostics: [refusal], refusal };
+      return { entries: [], diagnostics: [refusal], ignoredKeys: [], withheld: [], refusal };
     }
 
+    const winners = this.#winners(sources, diagnostics);
+    for (const [name, setting] of Object.entries(where.settings.agents)) {
+      const entry = winners.get(nameKey(name));
+      const overridden = entry && this.#definition(entry.file, setting);
+      if (overridden) winners.set(nameKey(name), { ...overridden, source: entry.source });
+      // The agent may be another project's, so only a near miss is reported.
+      const meant = !entry && typoFor(nameKey(name), [...winners.keys()]);
+      if (meant) diagnostics.push(`The setting subagent.agents.${name} names no agent; did you mean "${meant}"?`);
+    }
+    for (const name of where.settings.disabledAgents) winners.delete(nameKey(name));
+
+    const entries: Entry[] = [];
+    for (const [, entry] of [...winners].sort(([a], [b]) => (a < b ? -1 : 1))) {
+      if (entry.agent?.enabled === false) withheld.push({ name: entry.name, cause: "is switched off" });
+      else entries.push(entry);
+    }
+    const errors = entries.flatMap((entry) => entry.error ?? []);
+    const notes = entries.flatMap((entry) => entry.notes);
+    const ignoredKeys = [...new Set(entries.flatMap((entry) => entry.ignoredKeys))].sort();
+    return { entries, diagnostics: [...errors, ...diagnostics, ...notes], ignoredKeys, withheld };
+  }
+
+  /** A later folder wins a name. */
+  #folders({ cwd, agentDir, settings }: Where): Folder[] {
+    const extra = (dir: string): Folder => {
+      return { source: "extra", dir: resolve(cwd, dir), project: isAbsolute(dir) ? undefined : cwd };
+    };
+    const own = (project: string): Folder => {
+      return { source: "project", dir: join(project, CONFIG_DIR_NAME, "agents"), project };
+    };
+    return [
+      { source: "built in", dir: BUILT_IN },
+      ...this.#packages.of("user", cwd, agentDir).map((dir): Folder => ({ source: "package", dir })),
+      ...this.#packages.of("project", cwd, agentDir).map((dir): Folder => ({ source: "package", dir, project: cwd })),
+      ...settings.agentDirs.map(expandHome).map(extra),
+      { source: "user", dir: join(agentDir, "agents") },
+      ...projectFolders(cwd).map(own),
+    ];
+  }
+
+  #winners(sources: { source: Source; files: string[] }[], diagnostics: string[]): Map<string, Entry> {
     const winners = new Map<string, Entry>();
     for (const { source, files } of sources) {
       const named = new Map<string, Definition>();
       for (const definition of files.flatMap((file) => this.#definition(file) ?? [])) {
-        const first = named.get(identity(definition.name));
+        const name = nameKey(definition.name);
+        const first = named.get(name);
         if (first) diagnostics.push(`${definition.file}: ignored, since ${first.file} is also named "${first.name}"`);
-        else named.set(identity(definition.name), definition);
+        else named.set(name, definition);
       }
       for (const [name, definition] of named) winners.set(name, { ...definition, source });
     }
-    for (const name of settings.disabledAgents) winners.delete(identity(name));
-    const entries = [...winners].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
-    const errors = entries.flatMap((entry) => entry.error ?? []);
-    return { entries, diagnostics: [...errors, ...diagnostics, ...entries.flatMap((entry) => entry.notes)] };
+    return winners;
   }
 
-  #definition(file: string): Definition | undefined {
+  #definition(file: string, setting?: unknown): Definition | undefined {
     try {
-      const stats = statSync(file);
-      const stamp = `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
-      const known = this.#parsed.get(file);
-      if (known?.stamp === stamp) return known.definition;
-      if (!stats.isFile()) return undefined;
-      const bytes = readBytes(file, 0, Math.min(stats.size, MAX_BYTES));
-      const fault = stats.size > MAX_BYTES ? "over the limit of 1 MB" : !isUtf8(bytes) && "not UTF-8 text";
-      const text = new TextDecoder().decode(bytes);
-      const definition = fault
-        ? unusable(file, text.replaceAll("\0", ""), `the file is ${fault}`)
-        : parseAgent(file, text);
-      this.#parsed.set(file, { stamp, definition });
-      return definition;
+      return this.#parsed.get(file, (stats) => readDefinition(file, stats, setting), JSON.stringify(setting));
     } catch (error) {
       return unusable(file, "", messageOf(error));
     }
   }
 }
 
-/** Gives a user with no agents of their own one to edit. */
-export function writeStarter({ entries, refusal }: Catalog): void {
-  const own = entries.some(({ source }) => source === "user" || source === "project");
-  const explore = entries.find(({ name, source }) => name === "explore" && source === "built in");
-  if (own || refusal || !explore) return;
-  try {
-    mkdirSync(join(getAgentDir(), "agents"), { recursive: true });
-    copyFileSync(explore.file, join(getAgentDir(), "agents", "explore.md"), constants.COPYFILE_EXCL);
-  } catch {
-    // A read-only folder costs the user nothing: the built-in is the same agent.
-  }
-}
-
 /** The agent of that name. Throws what the caller should be told instead. */
-export function findAgent({ entries, refusal }: Catalog, name: string): Agent {
-  if (refusal) throw new Error(refusal);
-  const entry = entries.find((each) => identity(each.name) === identity(name.trim()));
-  if (entry?.agent) return entry.agent;
+export function findAgent(catalog: Catalog, name: string, asker: "model" | "user" = "model"): Agent {
+  if (catalog.refusal) throw new Error(catalog.refusal);
+  const isNamed = (each: { name: string }) => nameKey(each.name) === nameKey(name);
+  const mayStart = (agent: Agent) => asker === "user" || !agent.userOnly;
+  const entry = catalog.entries.find(isNamed);
+  if (entry?.agent && mayStart(entry.agent)) return entry.agent;
+  if (entry?.agent) throw new Error(`Only the user can start "${entry.name}", with /subagents ${entry.name} <task>.`);
   if (entry) throw new Error(`Agent "${entry.name}" is unusable: ${entry.error}`);
-  const usable = new Map(entries.flatMap(({ agent }) => (agent ? [[agent.name, agent.description] as const] : [])));
+  const withheld = catalog.withheld.find(isNamed);
+  if (withheld) throw new Error(`Agent "${withheld.name}" ${withheld.cause}.`);
+
+  const agents = catalog.entries.flatMap(({ agent }) => agent ?? []).filter(mayStart);
+  const usable = new Map(agents.map((agent) => [agent.name, agent.description]));
   const near = nearest(name, usable.keys()).map((each) => `\n- ${each}: ${clip(usable.get(each) ?? "", 300)}`);
   throw new Error(`Unknown agent: "${clip(name, 100)}".${near.length > 0 ? ` Nearest:${near.join("")}` : ""}`);
 }
 
-/** In a stable order. Stops soon after the limit, so a folder as large as a home directory is refused quickly. */
-function markdownIn(root: string, diagnostics: string[]): string[] {
-  const files: string[] = [];
-  const seen = new Set<string>();
-  const walk = (dir: string) => {
-    let children: Dirent[];
-    try {
-      const real = realpathSync.native(dir);
-      if (seen.has(real)) return;
-      seen.add(real);
-      children = readdirSync(dir, { withFileTypes: true });
-    } catch (error) {
-      const absent = /^(ENOENT|ENOTDIR|ELOOP)$/.test((error as NodeJS.ErrnoException).code ?? "");
-      if (!absent) diagnostics.push(`${dir}: ${messageOf(error)}`);
-      return;
-    }
-    for (const child of children.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      if (files.length > MAX_AGENTS) return;
-      if (child.name.startsWith(".") || child.name === "node_modules") continue;
-      if (!child.isDirectory() && /\.md$/i.test(child.name)) files.push(dir + sep + child.name);
-      else if (!child.isFile()) walk(dir + sep + child.name);
-    }
-  };
-  walk(root);
-  return files;
+function readDefinition(file: string, stats: Stats, setting: unknown): Definition | undefined {
+  if (!stats.isFile()) return undefined;
+  const bytes = readBytes(file, 0, Math.min(stats.size, MAX_BYTES));
+  const text = new TextDecoder().decode(bytes);
+  if (stats.size > MAX_BYTES) return unusable(file, text, "the file is over the limit of 1 MB");
+  // Without its zero bytes, a UTF-16 file still shows its name.
+  if (!isUtf8(bytes)) return unusable(file, text.replaceAll("\0", ""), "the file is not UTF-8 text");
+  return isUneditedStarter(file, text) ? undefined : parseAgent(file, text, setting);
 }

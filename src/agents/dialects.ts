@@ -1,108 +1,203 @@
-// What other tools' agent files mean here. Keys are compared in `fold`ed form.
-import { typoFor } from "./nearest.ts";
+// What other tools' agent files mean here: one table for each tool, taken from that tool's documentation.
+import type { Agent } from "./agent.ts";
+import type { Key } from "./keys.ts";
+
+/** A key that stands for one of our fields. Its number is multiplied by `scale`. */
+export interface Alias {
+  key: Key;
+  scale?: number;
+}
+
+/** A key that restricts when it has a certain value. A rule with no effect is one that Pi cannot enforce. */
+export interface Rule {
+  when: boolean | RegExp;
+  sets?: Partial<Agent>;
+  /** The same as `sets`, except that the file's own fields win. */
+  defaults?: Partial<Agent>;
+}
+
+export interface Dialect {
+  /** Matches the paths of this tool's files. */
+  path?: RegExp;
+  keys: Record<string, Alias | Rule>;
+  /** Keys that restrict nothing, but show which tool a file was written for. */
+  harmless?: string;
+  /** Pi's tools for each of this tool's. */
+  tools?: Record<string, string>;
+  /** Tools that Pi has nothing like. Names that a Pi extension might use, such as `web_fetch`, are not listed. */
+  absent?: RegExp;
+  /** Matches tool names that only this tool would write. */
+  spelling?: RegExp;
+  /** Captures the tool in a name that also says which group it is in. */
+  grouped?: RegExp;
+  /** Captures the server, and the tool if there is one, in the name of an MCP tool. */
+  mcp?: RegExp;
+  /** Whether a blank `tools` or `extensions` means none. */
+  blankIsNone?: boolean;
+}
 
 export const fold = (word: string) => word.toLowerCase().replace(/[^\p{L}\d]/gu, "");
 
-const DESCRIBING = ["name", "description", "model", "thinking", "sessionPreference", "sessionHint"] as const;
+export const READ_ONLY_TOOLS = ["read", "grep", "find", "ls", "git_read"];
+export const PI_TOOLS = [...READ_ONLY_TOOLS, ..."bash powershell edit write codemode tool_search subagent".split(" ")];
 
-/** Losing one of these would leave the child with more power than its author meant. */
-const RESTRICTING = [
-  "tools",
-  "noTools",
-  "excludeTools",
-  "extensions",
-  "skills",
-  "inactivityTimeout",
-  "timeout",
-  "maxTurns",
-  "maxCost",
-  "isolation",
-] as const;
+const ANY_VALUE = /\S/;
+const NO_DELEGATING = { subagents: [] };
 
-export type Key = (typeof DESCRIBING)[number] | (typeof RESTRICTING)[number];
+const CLAUDE_CODE: Dialect = {
+  path: /[\\/]\.claude[\\/]/,
+  keys: {
+    "allowed-tools": { key: "tools" },
+    disallowedTools: { key: "excludeTools" },
+    effort: { key: "thinking" },
+    disabled: { when: true, sets: { enabled: false } },
+    permissionMode: { when: otherThan("|default|manual|acceptEdits|auto|dontAsk|bypassPermissions|inherit") },
+    hooks: { when: /PreToolUse|PermissionRequest/i },
+  },
+  harmless: "color memory background mcpServers initialPrompt",
+  tools: { Glob: "find", MultiEdit: "edit", Task: "subagent", Agent: "subagent" },
+  absent: anyOf(`WebFetch WebSearch TodoWrite TodoRead NotebookRead NotebookEdit BashOutput KillBash KillShell
+    SlashCommand Skill AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree TaskCreate TaskGet TaskList
+    TaskUpdate TaskOutput TaskStop TeamCreate TeamDelete SendMessage Monitor ListMcpResourcesTool ReadMcpResourceTool`),
+  spelling: /^[A-Z]/,
+};
 
-const KEYS = new Map<string, Key>([
-  ...[...DESCRIBING, ...RESTRICTING].map((key) => [fold(key), key] as const),
-  ["allowedtools", "tools"],
-  ["disallowedtools", "excludeTools"],
-  ["excludedtools", "excludeTools"],
-  ["deniedtools", "excludeTools"],
-  ["effort", "thinking"],
-]);
+const COPILOT: Dialect = {
+  path: /\.(agent|chatmode)\.md$|[\\/]\.(github|copilot)[\\/]/i,
+  keys: {
+    agents: { key: "subagents" },
+    "disable-model-invocation": { key: "userOnly" },
+    infer: { when: false, sets: { userOnly: true } },
+  },
+  harmless: "argument-hint handoffs target user-invocable user-invokable",
+  tools: {
+    readFile: "read",
+    search: "grep find",
+    codebase: "read grep find",
+    textSearch: "grep",
+    usages: "grep",
+    fileSearch: "find",
+    listDirectory: "ls",
+    changes: "git_read",
+    edit: "edit write",
+    editFiles: "edit write",
+    createFile: "write",
+    execute: "bash",
+    shell: "bash",
+    runCommands: "bash",
+    runInTerminal: "bash",
+    "custom-agent": "subagent",
+    runSubagent: "subagent",
+  },
+  spelling: /^[^:]+\//,
+  grouped: /^(?:read|search|edit|execute|agent|web|vscode|runCommands|runTasks)\/(.+)/,
+  mcp: /^(?:[^:]*\/)?([^/:]+)\/([^/.]+)$/,
+};
 
-const RESTRICTING_SPELLINGS = [...KEYS].filter(([, key]) => restricts(key)).map(([spelling]) => spelling);
+const OPENCODE: Dialect = {
+  path: /[\\/]\.?opencode[\\/]agents?[\\/]/,
+  keys: {
+    permission: { key: "permission" },
+    steps: { key: "maxTurns" },
+    maxSteps: { key: "maxTurns" },
+    disable: { when: true, sets: { enabled: false } },
+    mode: { when: /primary/i, sets: { userOnly: true } },
+  },
+  harmless: "temperature top_p hidden reasoningEffort",
+  tools: { list: "ls" },
+};
 
-/** Other tools' keys, and the values with which they restrict in a way that Pi cannot enforce. */
-export const UNENFORCEABLE = new Map([
-  ["permissionmode", /plan/i],
-  ["permission", /deny|ask/i],
-  ["permissions", /deny|ask/i],
-  ["readonly", /true|yes/i],
-  ["sandboxmode", /read.?only/i],
-  ["hooks", /PreToolUse/i],
-]);
+const GEMINI_CLI: Dialect = {
+  path: /[\\/]\.gemini[\\/]/,
+  keys: { timeout_mins: { key: "timeout", scale: 60 }, kind: { when: /remote/i }, agent_card_url: { when: ANY_VALUE } },
+  tools: {
+    read_file: "read",
+    read_many_files: "read",
+    grep_search: "grep",
+    search_file_content: "grep",
+    list_directory: "ls",
+    replace: "edit",
+    write_file: "write",
+    run_shell_command: "bash",
+  },
+  spelling: /^mcp_(?!_).*[*-]|^google_web_search$/,
+  mcp: /^mcp_([^_]+)(?:_(.+))?$/,
+};
 
-/** An unknown key that holds tool names, and what it was probably meant to be. */
-export const TOOL_LISTS: [RegExp, Key][] = [
-  [/disallow|block|den[yi]|forbid|ban|exclu|disab|without/, "excludeTools"],
-  [/tool|allow|permit|only/, "tools"],
+const CURSOR: Dialect = {
+  path: /[\\/]\.cursor[\\/]/,
+  keys: { readonly: { key: "readOnly" } },
+  harmless: "is_background",
+};
+
+const CODEX: Dialect = { keys: { sandbox_mode: { when: /read.?only/i } } };
+
+const PI_SUBAGENTS: Dialect = {
+  keys: {
+    allowedAgents: { key: "subagents" },
+    permissions: { key: "permission" },
+    skill: { key: "skills" },
+    systemPromptMode: { key: "systemPrompt" },
+    inheritProjectContext: { key: "contextFiles" },
+    timeoutMs: { key: "timeout", scale: 1 / 1000 },
+    inheritGlobalContext: { when: false, sets: { contextFiles: false } },
+    inheritSkills: { when: false, defaults: { skills: [] } },
+    allowNestedSubagents: { when: false, sets: NO_DELEGATING },
+    maxSubagentDepth: { when: ANY_VALUE, sets: NO_DELEGATING },
+    runner: { when: otherThan("(type: *)?pi") },
+    launcher: { when: ANY_VALUE },
+    machine: { when: ANY_VALUE },
+    toolBudget: { when: ANY_VALUE },
+    toolTimeoutMs: { when: ANY_VALUE },
+  },
+  harmless: `acceptance acceptanceRole advertise aliases async defaultContext defaultProgress defaultReads
+    fallbackModels mutationTools output package skillPath subagentOnlyExtensions`,
+  absent: anyOf("contact_supervisor watchdog_diff"),
+  spelling: /^mcp:|^intercom$/,
+  mcp: /^mcp:([^/]+)(?:\/(.+))?$/,
+  blankIsNone: true,
+};
+
+const TINTINWEB_PI_SUBAGENTS: Dialect = {
+  keys: {
+    allowed_subagents: { key: "subagents" },
+    prompt_mode: { when: /replace/i, sets: { systemPrompt: "replace", contextFiles: false } },
+    isolated: { when: true, sets: { extensions: [], skills: [], contextFiles: false } },
+    exclude_extensions: { when: /\w/ },
+  },
+  harmless: "display_name inherit_context run_in_background persist_session output_transcript session_dir",
+  spelling: /^ext:/,
+};
+
+/** pi-interactive-subagents, and the Pi extensions that resemble it. */
+const PI_INTERACTIVE_SUBAGENTS: Dialect = {
+  keys: {
+    "deny-tools": { key: "excludeTools" },
+    "subagent-agents": { key: "subagents" },
+    spawning: { when: false, sets: NO_DELEGATING },
+    "no-context-files": { when: true, sets: { contextFiles: false } },
+    cli: { when: otherThan("pi") },
+    flags: { when: /--/ },
+  },
+  harmless: "auto-exit interactive session-mode",
+};
+
+export const DIALECTS = [
+  CLAUDE_CODE,
+  COPILOT,
+  OPENCODE,
+  GEMINI_CLI,
+  CURSOR,
+  CODEX,
+  PI_SUBAGENTS,
+  TINTINWEB_PI_SUBAGENTS,
+  PI_INTERACTIVE_SUBAGENTS,
 ];
 
-/** Other tools' keys that hold maps, in which `timeout` and the like mean something else. */
-export const NESTING = new Set(["hooks", "mcpservers", "metadata"]);
-
-/** Words that start a line of an example dialogue, and so continue a description instead of ending it. */
-export const PROSE_KEYS = new Set(["user", "assistant", "context", "example", "examples", "commentary", "note"]);
-
-/** Files that collections keep among their agents. */
-export const DOCUMENTS = /^(readme([._][\w-]+)?|changelog|contributing|license|code_of_conduct|claude|agents)$/i;
-
-export const PI_TOOLS = "read bash powershell edit write grep find ls codemode tool_search subagent".split(" ");
-
-export const TOOLS = new Map([
-  ...PI_TOOLS.map((tool) => [fold(tool), tool] as const),
-  ["glob", "find"],
-  ["list", "ls"],
-  ["multiedit", "edit"],
-  ["task", "subagent"],
-  ["agent", "subagent"],
-]);
-
-const NO_COUNTERPART = new Set(
-  `webfetch websearch todowrite todoread notebookread notebookedit bashoutput killbash killshell slashcommand skill
-   askuserquestion enterplanmode exitplanmode enterworktree exitworktree taskcreate taskget tasklist taskupdate
-   taskoutput taskstop teamcreate teamdelete sendmessage lsp monitor listmcpresourcestool readmcpresourcetool`.split(
-    /\s+/,
-  ),
-);
-
-/** Claude Code's model families. Without credentials for one, a file that names it gets the parent's model. */
-export const MODEL_FAMILIES = /^(sonnet|opus|haiku)$/i;
-
-export const YES = /^(true|yes|on)$/i;
-export const NO = /^(false|no|off)$/i;
-
-export function keyFor(written: string): Key | undefined {
-  return KEYS.get(fold(written));
+function otherThan(harmless: string): RegExp {
+  return new RegExp(`^(?!\\W*(${harmless})\\W*$)`, "i");
 }
 
-export function restricts(key: Key): boolean {
-  return (RESTRICTING as readonly string[]).includes(key);
-}
-
-/** The restricting key that `written` is, or was meant to be. */
-export function restrictionLike(written: string): Key | undefined {
-  const key = keyFor(written);
-  if (key) return restricts(key) ? key : undefined;
-  return KEYS.get(typoFor(fold(written), RESTRICTING_SPELLINGS) ?? "");
-}
-
-/** Pi's name for a tool, or undefined when Pi has nothing like it. Unknown names may be an extension's, and stay. */
-export function toolFor(written: string): string | undefined {
-  // Pi writes `_` for `-` in the names of MCP tools. In Claude Code a server's name alone stands for all its tools.
-  const mcp = /^mcp__(.+)/i.exec(written)?.[1]?.replace(/[^\w*]/g, "_");
-  if (mcp) return /__|\*/.test(mcp) ? `mcp__${mcp}` : `mcp__${mcp}__*`;
-  // `web_search` and `lsp` are names that Pi extensions really use; `WebSearch` and `websearch` are not.
-  if (NO_COUNTERPART.has(written.toLowerCase()) && written !== "lsp") return undefined;
-  return (written.includes("*") ? undefined : TOOLS.get(fold(written))) ?? written;
+function anyOf(names: string): RegExp {
+  return new RegExp(`^(${names.split(/\s+/).join("|")})$`, "i");
 }

@@ -1,5 +1,8 @@
 import { createRequire } from "node:module";
-import { fold, keyFor, PROSE_KEYS, restrictionLike, TOOL_LISTS, UNENFORCEABLE } from "./dialects.ts";
+import { messageOf } from "../errors.ts";
+import { logError } from "../log.ts";
+import { fold } from "./dialects.ts";
+import { isKnownKey, keyFor, restrictionLike, TOOL_LISTS } from "./keys.ts";
 
 /** One top-level key with its text. Fields are read one by one, so a flaw in one cannot hide another. */
 export interface Field {
@@ -19,6 +22,12 @@ export class FileError extends Error {
 
 const KEY_LINE = /^["']?([^\s"'#:：=-][^"':：=]{0,40}?)["']?\s*[:：=](.*)$/s;
 const MAX_YAML = 64 * 1024;
+
+/** Words that start a line of an example dialogue, and so continue a description instead of ending it. */
+const PROSE_KEYS = new Set(["user", "assistant", "context", "example", "examples", "commentary", "note"]);
+
+/** Restricting keys, and near misses of them, that are also labels in an example dialogue. */
+const PROSE_LABELS = /^(Agents?|Subagent|Steps?( \d+)?|Mode|Kind|Skill|Code|Machine|Runner|Flags)$/;
 
 /** Splits a file into fields and body. Returns undefined when it has no frontmatter. */
 export function splitFile(text: string): { fields: Field[]; body: string } | undefined {
@@ -55,15 +64,14 @@ function splitFields(lines: string[], firstLine: number): Field[] {
   return fields;
 }
 
+/** Whether a line that looks like a field is more of the description above it. A restriction never is. */
 function continuesProse(key: string, prose: Field, inExample: boolean): boolean {
-  if (
-    restrictionLike(key) ||
-    TOOL_LISTS.some(([pattern]) => !inExample && !key.includes(" ") && pattern.test(fold(key))) ||
-    UNENFORCEABLE.has(fold(key))
-  )
-    return false;
+  if (inExample && PROSE_LABELS.test(key)) return true;
+  const mayListTools = !inExample && !key.includes(" ") && TOOL_LISTS.some(([pattern]) => pattern.test(fold(key)));
+  if (mayListTools || restrictionLike(key)) return false;
   const startsSentence = /^[A-Z]/.test(key) && /^[a-z]/.test(prose.key);
-  return inExample || (!keyFor(key) && (PROSE_KEYS.has(fold(key)) || /[\s<]/.test(key) || startsSentence));
+  const readsAsProse = PROSE_KEYS.has(fold(key)) || /[\s<]/.test(key) || startsSentence;
+  return inExample || (readsAsProse && !isKnownKey(key));
 }
 
 /** A field as text. Only a value that is wholly quoted, or a block, is read as YAML: colons and `#` are just text. */
@@ -75,7 +83,8 @@ export function proseOf(field: Field): string {
   if (simple || !/^\s*["']/.test(text)) return (simple?.[1] ?? text).trim();
   try {
     return String(dataOf(field));
-  } catch {
+  } catch (error) {
+    logError("reading a description as YAML", error);
     return text.trim();
   }
 }
@@ -89,7 +98,9 @@ export function dataOf(field: Field): unknown {
     .replace(/(?<=^|[\s[,])[“‘]([^“”‘’\n]*)[”’](?=$|[\s\],])/g, '"$1"')
     .trimEnd();
   if (/^(|~|null)$/i.test(source)) return null;
-  // Nearly every value is one plain line, which spares loading the parser.
+  // Nearly every value is one plain line, which spares loading the YAML parser.
+  const quoted = /^"([^"\\\n]+)"$/.exec(source)?.[1];
+  if (quoted) return quoted;
   if (/^[\w$~/.][^\n#]*$|^\*$/.test(source)) return source;
   if (source.length > MAX_YAML) throw new FileError(field.line, `"${field.key}" is longer than 64 KB`);
   // An anchor or a tag swallows the word that it stands before.
@@ -100,6 +111,6 @@ export function dataOf(field: Field): unknown {
     const options = { schema: "failsafe", maxAliasCount: 0, logLevel: "error", prettyErrors: false } as const;
     return yaml.parse(`value: ${source}`, options).value || null;
   } catch (error) {
-    throw new FileError(field.line, `"${field.key}" is not valid YAML: ${(error as Error).message}`);
+    throw new FileError(field.line, `"${field.key}" is not valid YAML: ${messageOf(error)}`);
   }
 }

@@ -1,19 +1,22 @@
 import { clip, fairShare } from "../text.ts";
+import { matchesAny } from "../tool-filter.ts";
 import type { Agent } from "./agent.ts";
+import { READ_ONLY_TOOLS } from "./dialects.ts";
 
 const BUDGET = 8000;
 const SHORTEST_USEFUL = 12;
 
 /** The agents as the main model reads them: whole while they fit the budget, then cut evenly, down to names. */
-export function listAgents(agents: Agent[]): string {
+export function listAgents(all: Agent[]): string {
+  const agents = all.filter(({ userOnly }) => !userOnly);
   const texts = agents.map(describe);
-  const frame = agents.reduce((sum, { name }) => sum + `- ${name}: \n`.length, 0);
+  const frame = agents.reduce((sum, agent) => sum + lineOf(agent, "\n").length, 0);
   const share = fairShare(
     texts.map((text) => text.length),
     BUDGET - frame,
   );
   if (share >= SHORTEST_USEFUL) {
-    return agents.map(({ name }, index) => `- ${name}: ${clip(texts[index] ?? "", share)}`).join("\n");
+    return agents.map((agent, index) => lineOf(agent, clip(texts[index] ?? "", share))).join("\n");
   }
   const names = agents.map(({ name }) => name).join(", ");
   if (names.length <= BUDGET) return names;
@@ -21,7 +24,20 @@ export function listAgents(agents: Agent[]): string {
   return names.slice(0, names.lastIndexOf(", ", BUDGET - more.length)) + more;
 }
 
+function lineOf(agent: Agent, text: string): string {
+  return `- ${agent.name}: ${text}${limitsOf(agent)}`;
+}
+
 function describe({ description, isolation, sessionPreference, sessionHint }: Agent): string {
   const session = [sessionPreference, sessionHint].filter(Boolean).join(", ");
   return `${description}${isolation ? " (own git worktree)" : ""}${session ? ` (session: ${session})` : ""}`;
+}
+
+/** An agent with a shell can also write, so nothing is said of it. */
+function limitsOf({ tools = ["*"], excludeTools = [] }: Agent): string {
+  const has = (tool: string) => matchesAny(tools, tool) && !matchesAny(excludeTools, tool);
+  if (has("bash") || (tools.includes("powershell") && has("powershell"))) return "";
+  if (has("edit") || has("write")) return " (no shell)";
+  const onlyReads = tools.every((tool) => READ_ONLY_TOOLS.includes(tool) || excludeTools.includes(tool));
+  return onlyReads ? " (read-only, no shell)" : " (no shell, no edits)";
 }

@@ -21,7 +21,7 @@ export function typoFor(word: string, candidates: readonly string[]): string | u
   return close.sort((a, b) => editDistance(word, a) - editDistance(word, b))[0];
 }
 
-/** Insertions, deletions, replacements and swaps of neighbours. */
+/** The number of insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`. */
 function editDistance(a: string, b: string): number {
   let older: number[] = [];
   let last = Array.from({ length: b.length + 1 }, (_, index) => index);

@@ -1,67 +1,40 @@
 // Mistakes that would quietly leave a child with more power than its author meant. Each makes the agent unusable.
-import * as dialect from "./dialects.ts";
+import { fold, PI_TOOLS } from "./dialects.ts";
 import { type Field, FileError } from "./frontmatter.ts";
+import { isKnownKey, isSpelledRight, keyFor, restrictionLike, ruleFor, TOOL_LISTS } from "./keys.ts";
 import { typoFor } from "./nearest.ts";
+import { TOOLS, toolsFor } from "./tool-names.ts";
+import { NO, NONE, triggers, YES } from "./values.ts";
 
-const { fold, keyFor, restrictionLike, PI_TOOLS, TOOLS, YES, NO } = dialect;
+/** Other tools' keys that hold maps, in which `timeout` and the like mean something else. */
+const NESTING = new Set(["hooks", "mcpservers", "metadata", "handoffs"]);
+/** Other tools' names for searching are too like those of extensions, such as `exa_search`, to have typos. */
+const MISTYPED_TOOLS = [...TOOLS.keys()].filter((name) => name === "toolsearch" || !name.includes("search"));
+const DENIAL = /(^|:)\W{0,9}(deny|ask)\W{0,9}$/i;
 
-/** `known` are the keys that the file sets properly. */
-export function refuseLostRestrictions(fields: Field[], known: Set<dialect.Key>): void {
-  const lost = (written: string) => [restrictionLike(written)].find((key) => key && !known.has(key));
-  for (const [index, field] of fields.entries()) {
-    if (!keyFor(field.key)) refuseUnknownKey(field);
-    // A line break or a colon inside a key leaves halves that pass for other things.
-    const above = fields[index - 1]?.lines.slice(1).at(-1) ?? "";
-    const halves = [above + field.key, field.key + (/^\w+(?=:)/.exec(field.lines[0] ?? "")?.[0] ?? "")];
-    const torn = halves.map((text) => text !== field.key && lost(text)).find(Boolean);
-    if (torn) throw new FileError(field.line, `this line seems to be a broken "${torn}"`);
-    if (/tools/i.test(keyFor(field.key) ?? "")) continue;
+export function refuseLostRestrictions(fields: Field[]): void {
+  for (const field of fields) if (!isKnownKey(field.key)) refuseUnknownKey(field);
 
-    for (const [at, text] of field.lines.entries()) {
-      // Indented, without its colon, or run into the line before.
-      const starts = at > 0 ? /^\W*(\w[\p{L}\w'"-]*)(.*)/u.exec(text) : undefined;
-      const runsIn = /(tools)\s*[:=](.*)/i.exec(text);
-      const isBuried = [starts, runsIn].some((match) => {
-        const key = match && lost(match[1] ?? "");
-        const isOwn = key && !/tools/i.test(key) && dialect.NESTING.has(fold(field.key));
-        return (
-          key && !isOwn && suits(key, [match[2], ...field.lines.slice(at + 1, at + 3)].map(wordsOf).find(Boolean) ?? [])
-        );
-      });
-      if (!isBuried || text.trimStart().startsWith("#")) continue;
-      throw new FileError(
-        field.line + at,
-        `a restriction seems to be part of "${field.key}"; give it a line of its own, or reword`,
-      );
-    }
+  // Most files have only known or harmless keys with plain one-line values, where nothing can hide.
+  if (fields.every(({ key, lines }) => lines.length === 1 && !/[:=]/.test(lines[0] ?? "") && isSpelledRight(key)))
+    return;
+
+  const present = new Set(fields.filter(({ key }) => isKnownKey(key)).map(({ key }) => restrictionLike(key)));
+  const lines = fields.flatMap((field) =>
+    field.lines.map((text, at) => ({ field, at, text: at === 0 ? `${field.key}:${text}` : text })),
+  );
+  for (const [index, { field, at, text }] of lines.entries()) {
+    const below = lines.slice(index + 1, index + 3).map((line) => line.text);
+    const isBuried = readingsOf(text, lines[index - 1]?.text ?? "", field, at).some((reading) => {
+      const [, written = "", rest = ""] = /^\W*(\w[\p{L}\w'"-]*)(.*)/u.exec(reading) ?? [];
+      const key = restrictionLike(written);
+      if (!key || present.has(key) || belongsTo(field, key, text)) return false;
+      return suits(key, wordsOf(rest) ? rest : `${rest}\n${below.find(wordsOf) ?? ""}`, written);
+    });
+    if (!isBuried) continue;
+    const cause = `a restriction seems to be part of "${field.key}"; give it a line of its own, or reword`;
+    throw new FileError(field.line + at, cause);
   }
-}
-
-function refuseUnknownKey({ key, line, lines }: Field): void {
-  const words = wordsOf(lines.join(" ")) ?? [];
-  const namesTools = words.some((word) => TOOLS.has(fold(word))) && suits("tools", words);
-  const meant =
-    restrictionLike(key) ?? (namesTools && dialect.TOOL_LISTS.find(([pattern]) => pattern.test(fold(key)))?.[1]);
-  if (meant) throw new FileError(line, `unknown key "${key}"; did you mean "${meant}"?`);
-  if (NO.test(lines[0] ?? "") && toolLike(fold(key.split(" ").at(-1) ?? ""))) {
-    throw new FileError(line, `"${key}" looks like an entry of "tools"; indent it under that`);
-  }
-  if (/^(<<|[{[?])/.test(key)) throw new FileError(line, 'write each field as a "key: value" line');
-  if (dialect.UNENFORCEABLE.get(fold(key))?.test(lines.join("\n"))) {
-    throw new FileError(line, `Pi cannot enforce "${key}"; restrict the agent with "tools" or "excludeTools"`);
-  }
-}
-
-const wordsOf = (text = "") => text.slice(0, 500).match(/[\p{L}\d_]+|\[\s*\]/gu);
-
-/** Whether these words are a value of `key`, and not prose that merely starts with that word. */
-function suits(key: dialect.Key, words: string[]): boolean {
-  const isTool = (word: string) => TOOLS.has(fold(word)) || !dialect.toolFor(word) || word.includes("_");
-  const holds = (word: string) =>
-    NO.test(word) ||
-    (/tools/i.test(key) && (isTool(word) || YES.test(word))) ||
-    /^(\d+|\[\s*\]|worktree|none)$/i.test(word);
-  return words.length > 0 && words.every(holds);
 }
 
 /** The built-in tool that a name to be excluded is a typo for. Other unknown names may be an extension's. */
@@ -73,4 +46,84 @@ export function toolMeant(name: string): string | undefined {
   return toolLike(word) ?? PI_TOOLS.find((tool) => isPart(tool) || isJoined(tool));
 }
 
-const toolLike = (word: string) => TOOLS.get(typoFor(word, [...TOOLS.keys()]) ?? "");
+function refuseUnknownKey({ key, line, lines }: Field): void {
+  const text = lines.join(" ");
+  const words = wordsOf(text) ?? [];
+  const namesTools = words.some((word) => TOOLS.has(fold(word))) && suits("tools", text);
+  const toolList = namesTools ? TOOL_LISTS.find(([pattern]) => pattern.test(fold(key)))?.[1] : undefined;
+  const meant = [restrictionLike(key)].find((like) => like && couldRestrict(like, text)) ?? toolList;
+  if (meant) throw new FileError(line, `unknown key "${key}"; did you mean "${meant}"?`);
+  if (NO.test(lines[0] ?? "") && toolLike(fold(key.split(" ").at(-1) ?? ""))) {
+    throw new FileError(line, `"${key}" looks like an entry of "tools"; indent it under that`);
+  }
+  if (lines.some((each) => DENIAL.test(each))) {
+    throw new FileError(line, `"${key}" looks like an entry of "permission"; indent it under that`);
+  }
+  if (/^(<<|[{[?]|git )|[(,]/.test(key)) throw new FileError(line, 'write each field as a "key: value" line');
+}
+
+/** The fields that a line may have been meant as. `at` is its index in `field`. */
+function readingsOf(text: string, above: string, field: Field, at: number): string[] {
+  if (text.trimStart().startsWith("#")) return [];
+  const afterBreakInKey = /^[\w-]+$/.test(above) ? [above + text] : [];
+  if (/tools|permission/i.test(keyFor(field.key) ?? "")) return afterBreakInKey;
+  const colonInKey = /^[\w-]+[:=]([\w-]+:|\w+ \w+$)/.test(text) ? [text.replace(/[:=]/, "")] : [];
+  const indented = at > 0 ? [text] : [];
+  // A line that has run into the one before it ends in a key and a value.
+  const value = field.lines[at] ?? "";
+  const tools = /tools\s*[:=].*/i.exec(value) ?? [];
+  const tail = holdsMap(field) ? "" : (/[\w-]+:[^:]*$/.exec(value.slice(-200))?.[0] ?? "");
+  const endings = [...tail.replace(/:.*/, "")].map((_, start) => tail.slice(start));
+  const runIn = endings.filter((ending) => isKnownKey(ending.replace(/:.*/, "")));
+  return [...afterBreakInKey, ...colonInKey, ...indented, ...tools, ...runIn];
+}
+
+function holdsMap({ key, lines }: Field): boolean {
+  return lines[0] === "" && !keyFor(key);
+}
+
+/** Whether `key` may be an entry of another tool's map, where it does not restrict the agent. */
+function belongsTo(field: Field, key: string, text: string): boolean {
+  const isInServer = fold(field.key) === "mcpservers" && text.search(/\S/) > (field.lines[1] ?? text).search(/\S/);
+  if (NESTING.has(fold(field.key))) return isInServer || !/tools/i.test(key);
+  return holdsMap(field) && /^(en|dis)abled?$/.test(key);
+}
+
+/** Whether `text` would restrict the agent as the value of `key`. `subagent: true`, for one, would not. */
+function couldRestrict(key: string, text: string): boolean {
+  const rule = ruleFor(key);
+  if (rule) return triggers(rule, text);
+  return !(/^(subagents|enabled)$/.test(key) && YES.test(text.trim()));
+}
+
+/** Whether `text` is a value of `key`, and not prose that merely starts with that word. */
+function suits(key: string, text: string, written = key): boolean {
+  // `Bash(git diff:*)` and `web/fetch` are one name each.
+  const words =
+    wordsOf(
+      text
+        .slice(0, 500)
+        .replace(/\([^)]*\)?/g, "")
+        .replaceAll("/", "_"),
+    ) ?? [];
+  const isEnglishWord = /^([A-Za-z][a-z]{0,8}|[A-Z]{1,9})$/.test(written);
+  const rule = ruleFor(key);
+  if (rule) {
+    // "machine learning" is prose, and "machine: build" is not.
+    const isOneWord = words.length === 1 && (typeof rule.when === "boolean" || /^["']?\s*:/.test(text));
+    const opensMap = /^\W*\n\W+\w+:/.test(text);
+    return (isOneWord || opensMap || !isEnglishWord) && triggers(rule, words.join(" "));
+  }
+  if (key === "permission") return DENIAL.test(text) && words.length <= 2;
+  const isTool = (word: string) => TOOLS.has(fold(word)) || toolsFor(word).length === 0 || word.includes("_");
+  const holds = (word: string) =>
+    NONE.test(word) ||
+    (/tools/i.test(key) && isTool(word)) ||
+    (/tools|only/i.test(key) && YES.test(word)) ||
+    /^(\d+|\[\s*\]|worktree|replace)$/i.test(word);
+  return words.length > 0 && (words.every(holds) || (key === "subagents" && !isEnglishWord));
+}
+
+const wordsOf = (text = "") => text.slice(0, 500).match(/[\p{L}\d_]+|\[\s*\]/gu);
+
+const toolLike = (word: string) => TOOLS.get(typoFor(word, MISTYPED_TOOLS) ?? "");

@@ -2,24 +2,26 @@ import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { getPackageDir } from "@earendil-works/pi-coding-agent";
-import type { ChildSpec } from "./spec.ts";
+import type { BootSpec } from "./spec.ts";
 
 const GUEST = fileURLToPath(new URL("../guest/guest.ts", import.meta.url));
 
 /** A child's command line. It has only what Pi needs in order to boot; the guest gets the rest over stdin. */
-export function commandLine({ process: spec, guest }: ChildSpec): string[] {
+export function commandLine({ process: spec, guest }: BootSpec): string[] {
   const each = (flag: string, values: (string | undefined)[] = []) =>
     values.flatMap((value) => (value ? [flag, value] : []));
   const when = (flag: string, isOn: boolean | undefined) => (isOn ? [flag] : []);
   const { flags } = spec;
+  const [model] = guest.models;
   return [
     ...(spec.command ?? thisPi()),
     ...["--mode", "rpc", "--offline", "--agent-dir", spec.agentDir],
-    ...["--provider", guest.model.provider, "--model", guest.model.id, "--thinking", guest.model.thinking],
+    ...["--provider", model.provider, "--model", model.id, "--thinking", model.thinking],
     ...each("--session", [guest.sessionFile]),
     ...each("--extension", [GUEST, ...spec.extensions]),
     ...when("--no-extensions", !spec.discoverExtensions),
     ...when(spec.approve ? "--approve" : "--no-approve", spec.approve !== undefined),
+    ...each("--models", [flags.models?.join(",")]),
     ...each("--exclude-tools", [flags.excludeTools?.join(",")]),
     ...when("--no-mcp", flags.noMcp),
     ...each("--skill", flags.skills),

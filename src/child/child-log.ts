@@ -2,7 +2,7 @@ import type { GuestConfig } from "../guest/protocol.ts";
 import { log, logError, logFile } from "../log.ts";
 import type { ChildRecord } from "./child.ts";
 import type { Exit } from "./process-group.ts";
-import type { ChildSpec } from "./spec.ts";
+import type { BootSpec } from "./spec.ts";
 
 /** A flood on stderr must not fill the disk. */
 const MAX_STDERR = 1024 * 1024;
@@ -16,11 +16,10 @@ export class ChildLog {
   #unfinishedLine = "";
   #stderrLength = 0;
 
-  constructor(pid: number | undefined, { process: { cwd, flags }, guest }: ChildSpec, argv: string[]) {
+  constructor(pid: number | undefined, { process: { cwd, flags, extensionFlags } }: BootSpec, argv: string[]) {
     this.#child = pid;
     const prompts = [flags.systemPrompt ?? "", ...(flags.appendSystemPrompt ?? [])];
-    this.hide(...prompts);
-    this.hideSecretsOf(guest);
+    this.hide(...prompts, ...Object.values(extensionFlags).map(String));
     this.#log("child_start", { cwd, command: argv.map((word) => (prompts.includes(word) ? "[redacted]" : word)) });
   }
 
@@ -28,8 +27,8 @@ export class ChildLog {
     if (this.#isOn) this.#secrets.push(...texts);
   }
 
-  hideSecretsOf({ apiKey = "", body }: GuestConfig): void {
-    this.hide(apiKey, body);
+  hideSecretsOf({ apiKey, role }: GuestConfig): void {
+    this.hide(apiKey?.key ?? "", role.body);
   }
 
   stderr(text: string): void {

@@ -9,11 +9,11 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import type { GuestCommand, GuestEvent } from "../guest/protocol.ts";
 import { CHANNEL } from "../guest/protocol.ts";
-import type { ChildSpec } from "./spec.ts";
+import type { BootSpec, ChildSpec } from "./spec.ts";
 
 export interface Launcher {
   /** Boots a child, which then waits to be started. */
-  launch(spec: ChildSpec): Child;
+  launch(spec: BootSpec): Child;
 }
 
 /** One Pi that serves one run. */

@@ -3,7 +3,7 @@ import { logError } from "../log.ts";
 import type { Child, ChildListener, Launcher } from "./child.ts";
 import { StartError } from "./child.ts";
 import { RpcProcess } from "./rpc-process.ts";
-import type { ChildSpec } from "./spec.ts";
+import type { BootSpec, ChildSpec } from "./spec.ts";
 
 /** The waits between starts of a child that is locked out. Pi gives up on a lock's owner after 10 seconds. */
 const LOCK_RETRY_MS = [0, 100, 200, 400, 800, 1500, 2500, 3000, 3000];
@@ -18,7 +18,7 @@ class LaunchedChild implements Child {
   #hasWaited = false;
   readonly #ending = new AbortController();
 
-  constructor(spec: ChildSpec) {
+  constructor(spec: BootSpec) {
     this.#process = new RpcProcess(spec);
   }
 

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { RpcCommand, RpcExtensionUIResponse } from "@earendil-works/pi-coding-agent";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import type { StartupCommand } from "../guest/protocol.ts";
-import { CHANNEL, EXIT_LOCK_LOST } from "../guest/protocol.ts";
+import { CHANNEL, EXIT_LOCK_LOST, missingExtensionCause } from "../guest/protocol.ts";
 import { oneLine } from "../text.ts";
 import { commandLine } from "./arguments.ts";
 import type { ChildListener, ChildRecord } from "./child.ts";
@@ -11,7 +11,7 @@ import { ChildLog } from "./child-log.ts";
 import type { Exit } from "./process-group.ts";
 import { ProcessGroup } from "./process-group.ts";
 import { RecordReader } from "./records.ts";
-import type { ChildSpec, ProcessSpec } from "./spec.ts";
+import type { BootSpec, ChildSpec, ProcessSpec } from "./spec.ts";
 
 const START_DEADLINE_SECONDS = 60;
 const STDERR_TAIL = 2000;
@@ -21,7 +21,7 @@ const ABORT_ID = "abort";
 /** One Pi process and its RPC channel. */
 export class RpcProcess {
   readonly exited: Promise<string>;
-  readonly #spec: ChildSpec;
+  readonly #spec: BootSpec;
   readonly #group: ProcessGroup;
   readonly #log: ChildLog;
   readonly #parked = Promise.withResolvers<void>();
@@ -35,8 +35,8 @@ export class RpcProcess {
   /** The dialogs and guest events from before a run was listening. */
   readonly #earlyRecords: ChildRecord[] = [];
 
-  constructor(spec: ChildSpec) {
-    const { cwd, env } = spec.process;
+  constructor(spec: BootSpec) {
+    const { cwd, env, extensionFlags } = spec.process;
     const argv = commandLine(spec);
     this.#spec = spec;
     this.#group = new ProcessGroup(argv, { cwd, env: { ...process.env, ...env } });
@@ -59,11 +59,11 @@ export class RpcProcess {
       if (this.#isReady || !isLockedOut(recent, spec.process)) return;
       this.#failStart("locked_out", "The child was locked out of Pi's own files.");
     });
-    this.#write({ type: "guest_boot", cwd, env });
+    this.#write({ type: "guest_boot", cwd, env, flags: extensionFlags });
   }
 
   warm(): void {
-    this.#write({ type: "guest_warm", model: this.#spec.guest.model });
+    this.#write({ type: "guest_warm", model: this.#spec.guest.models[0] });
   }
 
   async start(config: ChildSpec["guest"]): Promise<void> {
@@ -140,6 +140,9 @@ export class RpcProcess {
   #describeExit({ code, signal, error }: Exit): string {
     if (error) return `The child could not be started: ${error.message}.`;
     if (code === EXIT_LOCK_LOST) return "Another process took over this session while the child was suspended.";
+    const [model] = this.#spec.guest.models;
+    const lacksModel = !this.#isReady && /Unknown provider|Model .* not found/.test(this.#stderr);
+    if (lacksModel && (model.hasExtensionProvider || model.isVirtual)) return missingExtensionCause(model);
     const end = signal ? `was killed by ${signal}` : `exited with code ${code}`;
     return this.#withEvidence(`The child ${end} ${this.#isReady ? "before it answered" : "while starting"}.`);
   }

@@ -1,10 +1,16 @@
 import type { Args } from "@earendil-works/pi-coding-agent";
-import type { GuestConfig } from "../guest/protocol.ts";
+import type { ExtensionFlags, GuestConfig } from "../guest/protocol.ts";
 
 /** A child as plain data. Only the launcher knows how it becomes a process. */
 export interface ChildSpec {
   process: ProcessSpec;
   guest: GuestConfig;
+}
+
+/** What a child needs in order to boot. A spare child has no more than this. */
+export interface BootSpec {
+  process: ProcessSpec;
+  guest: Pick<GuestConfig, "models" | "sessionFile">;
 }
 
 /** What is fixed once Pi has booted. A waiting child can serve any run whose `ProcessSpec` equals its own. */
@@ -22,11 +28,14 @@ export interface ProcessSpec {
   /** The decision on trusting `cwd`. Absent leaves it to Pi. */
   approve?: boolean;
   flags: InheritedFlags;
+  /** The flags that other extensions defined in the parent. */
+  extensionFlags: ExtensionFlags;
 }
 
 /** The parent's flags that apply to its children too, with absolute paths. */
 export type InheritedFlags = Pick<
   Args,
+  | "models"
   | "excludeTools"
   | "noMcp"
   | "skills"
@@ -39,6 +48,6 @@ export type InheritedFlags = Pick<
 >;
 
 /** Equal for two specs exactly when the same process would be started for both. */
-export function processKey(spec: ChildSpec): string {
+export function processKey(spec: Pick<ChildSpec, "process">): string {
   return JSON.stringify([spec.process, process.env]);
 }

@@ -1,37 +1,51 @@
 // The extension that every child loads first. It is separate from the main one, which an agent may leave out.
 
 import { readFileSync } from "node:fs";
-import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { logError } from "../log.ts";
 import { tetherCommands } from "../tether.ts";
+import { readBoundary } from "./boundary.ts";
+import { reportIdle } from "./idle.ts";
 import { enforceLimits } from "./limits.ts";
-import { useModel } from "./model.ts";
+import { useModels } from "./model.ts";
+import type { ChildStart } from "./park.ts";
 import { parkChild } from "./park.ts";
+import { passFlags, protectElsewhere } from "./protections.ts";
 import type { Emit, GuestConfig } from "./protocol.ts";
 import { CHANNEL, EXIT_LOCK_LOST, LITERAL } from "./protocol.ts";
+import { shapeRequests } from "./request.ts";
 import { takeRole } from "./role.ts";
-import { enforceTools } from "./tool-boundary.ts";
+import { ToolBoundary } from "./tool-boundary.ts";
 
 export default async function guest(pi: ExtensionAPI): Promise<void> {
   pi.on("session_shutdown", tetherCommands());
-  await parkChild(pi, (session, config, emit) => takeConfig(pi, session, config, emit));
+  await parkChild(pi, (start) => takeConfig(pi, start));
 }
 
 /** Runs before any other extension's hook. Returns the step that runs after their start-up hooks. */
-async function takeConfig(pi: ExtensionAPI, session: AgentSession, config: GuestConfig, emit: Emit) {
+async function takeConfig(pi: ExtensionAPI, { session, config, flags, emit }: ChildStart) {
   Object.assign(process.env, config.env);
   if (config.lockToken) exitWhenLockIsLost(pi, config.lockToken);
+  if (config.elsewhere) protectElsewhere(pi, session, config.elsewhere.rulesLeftBehind);
   exitOnSessionChange(pi);
   takePromptsLiterally(pi);
-  takeRole(pi, config, emit);
+  takeRole(pi, config.role, emit);
   reportClosedDialogs(pi, emit);
-  const declareTools = enforceTools(pi, session, config.tools, emit);
+  reportIdle(pi, session, emit);
+  const { allow, inherited } = config.tools;
+  if (inherited ? inherited.git_read : allow?.includes("git_read"))
+    pi.registerTool((await import("./git-read.ts")).GIT_READ);
+  if (config.schema) (await import("./typed-result.ts")).requireTypedResult(pi, config.schema);
+  const checkout = readBoundary();
+  if (checkout) (await import("./checkout-guard.ts")).guardCheckout(pi, checkout);
+  const boundary = new ToolBoundary(pi, session, passFlags(session, flags, config.tools, emit), emit);
+  shapeRequests(pi, session, config, boundary);
   const handleCommand = enforceLimits(pi, session.sessionManager, config, emit);
   pi.registerCommand(CHANNEL, { handler: async (json) => handleCommand(JSON.parse(json)) });
-  const confirmModel = await useModel(session, config);
+  const confirmModel = await useModels(pi, session, config, emit);
   return async () => {
     await confirmModel();
-    declareTools();
+    boundary.declare();
   };
 }
 

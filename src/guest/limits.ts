@@ -1,33 +1,38 @@
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import type { ExtensionAPI, SessionManager } from "@earendil-works/pi-coding-agent";
-import type { Emit, GuestCommand } from "./protocol.ts";
-import { type GuestConfig, WARN_AT } from "./protocol.ts";
+import type { Budget } from "../guards.ts";
+import { USAGE_KIND } from "../names.ts";
+import type { Emit, GuestCommand, GuestConfig, GuestEvent } from "./protocol.ts";
+import { budgetFileOf, WARN_AT } from "./protocol.ts";
+
+type LimitEvent = Extract<GuestEvent, { type: "limit" }>;
 
 /** Ends the run before a request that is over a limit. Returns the handler of the parent's commands. */
-export function enforceLimits(
-  pi: ExtensionAPI,
-  sessionManager: SessionManager,
-  { maxTurns = Number.POSITIVE_INFINITY, maxCost = Number.POSITIVE_INFINITY }: GuestConfig,
-  emit: Emit,
-): (command: GuestCommand) => void {
-  const cost = costMeter(sessionManager);
+export function enforceLimits(pi: ExtensionAPI, sessionManager: SessionManager, config: GuestConfig, emit: Emit) {
+  const { maxTurns = Number.POSITIVE_INFINITY } = config;
+  const budgetUsed = trackBudgets(pi, sessionManager, config);
   const warned = new Set<string>();
   let turns = 0;
-  let timeLow = false;
-  let answered = false;
-  const reached = () => (turns >= maxTurns ? "turn_limit" : cost() >= maxCost ? "cost_limit" : undefined);
+  let isTimeLow = false;
+  let hasAnswered = false;
+  const reachedLimit = (): LimitEvent | undefined => {
+    if (turns >= maxTurns) return { type: "limit", outcome: "turn_limit", limit: maxTurns };
+    const spent = budgetUsed(1);
+    return spent && { type: "limit", outcome: "cost_limit", limit: spent.limit };
+  };
 
   pi.on("turn_start", (_event, ctx) => {
-    answered = false;
-    const outcome = reached();
-    if (!outcome) return;
-    emit({ type: "limit", outcome });
+    hasAnswered = false;
+    const event = reachedLimit();
+    if (!event) return;
+    emit(event);
     ctx.abort();
   });
 
   pi.on("turn_end", ({ outcome, toolResults, entries }) => {
     if (outcome === "completed") turns++;
-    if (toolResults.length === 0 || reached()) return undefined;
-    const low = { turns: turns >= Math.floor(maxTurns * WARN_AT), budget: cost() >= maxCost * WARN_AT, time: timeLow };
+    if (reachedLimit() || toolResults.length === 0) return undefined;
+    const low = { turns: turns >= Math.floor(maxTurns * WARN_AT), budget: budgetUsed(WARN_AT), time: isTimeLow };
     const news = Object.entries(low).flatMap(([name, isLow]) => (isLow && !warned.has(name) ? name : []));
     if (news.length === 0) return undefined;
     for (const name of news) warned.add(name);
@@ -35,31 +40,62 @@ export function enforceLimits(
     return { entries: [...entries, { type: "custom_message", customType: "subagent-limit", content, display: true }] };
   });
 
-  // Compaction and cache warming are no turns, but they cost too. After the answer, the next run compacts if it needs to.
+  // Compaction and cache warming are no turns, but they cost too. After the answer, the next run compacts if it must.
   pi.on("agent_end", () => {
-    answered = true;
+    hasAnswered = true;
   });
-  pi.on("session_before_compact", ({ willRetry }) =>
-    reached() || (answered && !willRetry) ? { cancel: true } : undefined,
-  );
-  pi.on("cache_warming_decision", () => (reached() ? { action: "stop" } : undefined));
+  pi.on("session_before_compact", ({ reason, willRetry }) => {
+    const isNeedless = hasAnswered && !willRetry && reason !== "manual";
+    return isNeedless || reachedLimit() ? { cancel: true } : undefined;
+  });
+  pi.on("cache_warming_decision", () => (reachedLimit() ? { action: "stop" } : undefined));
 
-  return () => {
-    timeLow = true;
+  return (command: GuestCommand) => {
+    isTimeLow ||= command.type === "time_low";
   };
 }
 
-/** Counts the dollars spent from now on. It reads the session, so that compaction and this child's own children count. */
+/**
+ * Adds what this child spends to its own budget and to those above it. They are files, so that every child in the tree
+ * sees the total before each request. Returns the function that finds a budget of which at least `share` is used.
+ */
+function trackBudgets(
+  pi: ExtensionAPI,
+  sessionManager: SessionManager,
+  { budgets: above, maxCost, sessionFile }: GuestConfig,
+) {
+  const own = maxCost !== undefined && sessionFile ? [{ file: budgetFileOf(sessionFile), limit: maxCost }] : [];
+  for (const { file } of own) writeFileSync(file, "");
+  const budgets = [...own, ...above];
+  process.env.PI_SUBAGENT_BUDGETS = JSON.stringify(budgets);
+  const newCost = costMeter(sessionManager);
+  const record = () => {
+    const cost = newCost();
+    if (cost > 0) for (const { file } of budgets) appendFileSync(file, `${cost}\n`);
+  };
+  if (budgets.length > 0) pi.on("tool_execution_start", record);
+  const totalOf = ({ file }: Budget) =>
+    readFileSync(file, "utf8")
+      .split("\n")
+      .reduce((sum, line) => sum + Number(line), 0);
+  return (share: number) => {
+    record();
+    return budgets.find((budget) => totalOf(budget) >= budget.limit * share);
+  };
+}
+
+/** Returns the function that says what the session has cost since its last call. Subagents count their own cost. */
 function costMeter(sessionManager: SessionManager): () => number {
   let counted = sessionManager.getLeafId();
-  let total = 0;
   return () => {
+    let cost = 0;
     let entry = sessionManager.getLeafEntry();
     for (; entry && entry.id !== counted; entry = sessionManager.getEntry(entry.parentId ?? "")) {
       const spender = entry.type === "message" ? entry.message : entry;
-      total += ("usage" in spender && spender.usage?.cost.total) || 0;
+      const isSubagents = entry.type === "usage" && entry.kind === USAGE_KIND;
+      if (!isSubagents && "usage" in spender) cost += spender.usage?.cost.total || 0;
     }
     counted = sessionManager.getLeafId();
-    return total;
+    return cost;
   };
 }

@@ -1,15 +1,24 @@
 import { type Api, clampThinkingLevel, type Model } from "@earendil-works/pi-ai";
-import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import type { GuestConfig, ModelChoice } from "./protocol.ts";
+import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../errors.ts";
+import { providerError } from "../text.ts";
+import type { Emit, GuestConfig, ModelChoice } from "./protocol.ts";
+import { missingExtensionCause } from "./protocol.ts";
+
+/** The errors after which another model may do better: no quota, a rate limit or no credentials. */
+const CANNOT_SERVE =
+  /^(401|402|403|429|529)\b|\b(401|402|429)\b|quota|rate.?limit|usage.?limit|too many requests|overloaded|resource.?exhausted|billing|credit|balance|budget|api.?key|authenticat|unauthori[sz]ed|credential|oauth/i;
 
 /** Selects the run's model. Returns the step that selects it again, since a start-up hook may choose another. */
-export async function useModel(session: AgentSession, { model: choice, apiKey }: GuestConfig) {
+export async function useModels(pi: ExtensionAPI, session: AgentSession, { models, apiKey }: GuestConfig, emit: Emit) {
   // This is what --api-key does, but the flag would show the key in `ps`.
-  if (apiKey) await session.modelRuntime.setRuntimeApiKey(choice.provider, apiKey);
-  const model = findModel(session, choice);
+  if (apiKey) await session.modelRuntime.setRuntimeApiKey(apiKey.provider, apiKey.key);
+  const [first, ...fallbacks] = models;
+  const model = findModel(session, first);
   // The setters would fire hooks of extensions that have not been started yet.
-  if (model) Object.assign(session.agent.state, { model, thinkingLevel: clampThinkingLevel(model, choice.thinking) });
-  return () => switchModel(session, choice);
+  if (model) Object.assign(session.agent.state, { model, thinkingLevel: clampThinkingLevel(model, first.thinking) });
+  if (fallbacks.length > 0) fallBackInOrder(pi, session, fallbacks, emit);
+  return () => switchModel(session, first);
 }
 
 export function findModel(session: AgentSession, { provider, id, unlisted }: ModelChoice): Model<Api> | undefined {
@@ -18,7 +27,36 @@ export function findModel(session: AgentSession, { provider, id, unlisted }: Mod
 
 async function switchModel(session: AgentSession, choice: ModelChoice): Promise<void> {
   const model = findModel(session, choice);
+  // Without the extension, a provider of the same name would be the real one, and would get the request.
+  const lacksProvider =
+    choice.hasExtensionProvider && !session.modelRuntime.getRegisteredProviderIds().includes(choice.provider);
+  if (lacksProvider || (!model && choice.isVirtual)) throw new Error(missingExtensionCause(choice));
   if (!model) throw new Error(`The child has no model ${choice.provider}/${choice.id}.`);
   if (session.model?.provider !== model.provider || session.model.id !== model.id) await session.setModel(model);
   session.setThinkingLevel(choice.thinking);
+}
+
+/** Pi's own retries are over when it is about to settle. Only the failed request is sent again, so no tool call repeats. */
+function fallBackInOrder(pi: ExtensionAPI, session: AgentSession, fallbacks: ModelChoice[], emit: Emit): void {
+  pi.on("agent_before_settle", async ({ outcome, entries }) => {
+    const failed = session.sessionManager.getBranch().findLast(({ type }) => type === "message");
+    const message = failed?.type === "message" && failed.message.role === "assistant" ? failed.message : undefined;
+    const error = outcome === "error" ? (message?.errorMessage ?? "") : "";
+    if (!failed || !message || !CANNOT_SERVE.test(error)) return undefined;
+    for (let next = fallbacks.shift(); next; next = fallbacks.shift()) {
+      try {
+        await switchModel(session, next);
+      } catch (cause) {
+        emit({ type: "note", text: `It could not go on with ${next.provider}/${next.id}: ${messageOf(cause)}` });
+        continue;
+      }
+      const why = `${message.provider}/${message.model} failed (${providerError(error, 150)})`;
+      emit({ type: "note", text: `${why}, so it went on with ${next.provider}/${next.id}.` });
+      return {
+        entries: [...entries, { type: "context_edit", targetId: failed.id, replacement: null }],
+        continue: true,
+      };
+    }
+    return undefined;
+  });
 }

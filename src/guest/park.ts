@@ -3,11 +3,18 @@
 import { AgentSession, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
 import { findModel } from "./model.ts";
-import type { Emit, GuestConfig, StartupCommand } from "./protocol.ts";
+import type { Emit, ExtensionFlags, GuestConfig, StartupCommand } from "./protocol.ts";
 import { emitter, WARM_EVENT } from "./protocol.ts";
 
+export interface ChildStart {
+  session: AgentSession;
+  config: GuestConfig;
+  flags: ExtensionFlags;
+  emit: Emit;
+}
+
 /** Applies a run's configuration, and returns the step that follows the other extensions' start-up hooks. */
-type Configure = (session: AgentSession, config: GuestConfig, emit: Emit) => Promise<() => Promise<void>>;
+type Configure = (start: ChildStart) => Promise<() => Promise<void>>;
 
 /**
  * Pi calls `bindExtensions` to fire `session_start`, and reads stdin only afterwards. Wrapping that method is the
@@ -20,6 +27,9 @@ export async function parkChild(pi: ExtensionAPI, configure: Configure): Promise
   // A wrapper such as ssh passes on neither of these.
   Object.assign(process.env, boot.env);
   process.chdir(boot.cwd);
+  // Pi has read its command line by now, and would have refused an unknown flag. Some extensions read it themselves.
+  for (const [name, value] of Object.entries(boot.flags))
+    process.argv.push(`--${name}`, ...(value === true ? [] : [String(value)]));
 
   const { bindExtensions } = AgentSession.prototype;
   AgentSession.prototype.bindExtensions = async function (bindings) {
@@ -27,7 +37,7 @@ export async function parkChild(pi: ExtensionAPI, configure: Configure): Promise
     const emit = emitter(bindings.uiContext);
     try {
       const config = await waitForStart(pi, this, commands, emit);
-      const finish = await configure(this, config, emit);
+      const finish = await configure({ session: this, config, flags: boot.flags, emit });
       // Pi cannot take the answer to a dialog that a start-up hook awaits. With nothing else to wait for, it exits.
       process.stdin.unref?.();
       await bindExtensions.call(this, bindings);
@@ -55,6 +65,7 @@ async function waitForStart(
       const { watchStartupFiles } = await import("./startup-files.ts");
       isStale = watchStartupFiles(session);
       pi.events.emit(WARM_EVENT, session.extensionRunner.createContext());
+      await import("./git-read.ts");
       void (await import("./warm.ts")).warm(session, findModel(session, command.model), started.signal);
     } else if (command.type === "guest_start") {
       started.abort();
@@ -63,6 +74,7 @@ async function waitForStart(
         await untilKilled();
       }
       openSession(session, command.config.sessionFile);
+      process.title = "pi-subagent";
       return command.config;
     }
   }

@@ -2,7 +2,9 @@
 
 import type { Api, Model, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import type { ExtensionUIContext } from "@earendil-works/pi-coding-agent";
+import type { Agent } from "../agents/agent.ts";
 import type { WorktreeResult } from "../git/worktree.ts";
+import type { Budget } from "../guards.ts";
 import type { ToolFilter } from "../tool-filter.ts";
 
 /** The name of the guest's slash command, and of the status key under which it sends events. */
@@ -14,25 +16,60 @@ export const LITERAL = "\u2063";
 /** The guest emits this on `pi.events`, with a context, while the child has time to load things. */
 export const WARM_EVENT = "pi-subagent:warm";
 
+/** The type of the message that follows the parent's history in a fork. Its details are a `ForkPoint`. */
+export const FORK_MESSAGE = "subagent-fork";
+
+/** The tool through which a child gives a typed result. */
+export const RESULT_TOOL = "subagent_result";
+
 /** The share of a limit at which the child is told to wrap up. The parent watches time, and the guest the rest. */
 export const WARN_AT = 0.8;
 
 /** The exit code of a child that found its session taken over by another process. */
 export const EXIT_LOCK_LOST = 75;
 
+export const WRITING_TOOLS = ["bash", "powershell", "edit", "write"];
+
+export const HOW_TO_LIFT = "The user can lift this with the setting subagent.allowWiderTools.";
+
+export interface ForkPoint {
+  /** The key under which providers have cached the history. */
+  cacheKey: string;
+}
+
 export interface ModelChoice {
   provider: string;
   id: string;
   thinking: ModelThinkingLevel;
+  /** A virtual model routes each request to a real one. */
+  isVirtual: boolean;
+  /** Whether an extension of the parent's registered or changed the provider. */
+  hasExtensionProvider: boolean;
   /** The parent's own model, when it is in no catalogue in which the child could look it up. */
   unlisted?: Model<Api>;
 }
 
+/** What the parent's own powers take from a child, whatever its agent asks for. */
+export interface ToolLimit {
+  withheld: string[];
+  /** If present, a tool that does more than read is allowed only when it is among these. */
+  usable?: string[];
+  /** The rest of a sentence that says why. */
+  reason: string;
+}
+
 export interface ToolPolicy extends ToolFilter {
+  limit?: ToolLimit;
   /** The run fails if the child lacks one of these. */
   required: string[];
+  /** The result names those of these that the child lacks. */
+  optional: string[];
   /** For an agent that lists no tools: the parent's tools, and whether each is active there. */
   inherited?: Record<string, boolean>;
+  /** Whether the run is pointless without writing tools. */
+  existsToWrite?: boolean;
+  /** Whether the agent lists its own extensions. */
+  ownExtensions?: boolean;
 }
 
 /** Everything about a run that Pi does not need in order to boot. */
@@ -41,19 +78,29 @@ export interface GuestConfig {
   sessionFile?: string;
   /** The session file is this child's for as long as `file` holds `token`. */
   lockToken?: { file: string; token: string };
-  model: ModelChoice;
-  apiKey?: string;
+  /** The first is used, and each next one when the one before cannot serve. */
+  models: [ModelChoice, ...ModelChoice[]];
+  apiKey?: { provider: string; key: string };
   tools: ToolPolicy;
-  body: string;
-  skills?: string[];
+  role: Pick<Agent, "body" | "skills" | "contextFiles" | "systemPrompt">;
+  /** The JSON Schema of the answer. */
+  schema?: Record<string, unknown>;
+  /** For a fork, the parent's system prompt. */
+  parentPrompt?: string;
+  /** Present when the child works in another folder than its parent. */
+  elsewhere?: { rulesLeftBehind: string[] };
   maxTurns?: number;
   maxCost?: number;
+  /** The cost limits of the runs above this one. */
+  budgets: Budget[];
   env: Record<string, string>;
 }
 
-/** The guest reads these from stdin, one a line, before Pi itself does. `start` is the last. */
+export type ExtensionFlags = Record<string, string | boolean>;
+
+/** The guest reads these from stdin, one a line, before Pi itself does. `guest_start` is the last. */
 export type StartupCommand =
-  | { type: "guest_boot"; cwd: string; env: Record<string, string> }
+  | { type: "guest_boot"; cwd: string; env: Record<string, string>; flags: ExtensionFlags }
   | { type: "guest_warm"; model: ModelChoice }
   | { type: "guest_start"; config: GuestConfig };
 
@@ -68,8 +115,12 @@ export type GuestEvent =
   | { type: "ready" }
   /** The run cannot be carried out as it was planned. */
   | { type: "refused"; cause: string }
+  /** Pi has settled, and no extension is about to make it go on. */
+  | { type: "idle" }
+  /** The child's own children are at work. */
+  | { type: "waiting" }
   | { type: "note"; text: string }
-  | { type: "limit"; outcome: "turn_limit" | "cost_limit" }
+  | { type: "limit"; outcome: "turn_limit" | "cost_limit"; limit: number }
   | { type: "missing_tools"; names: string[]; available: string[] }
   /** All dialogs are closed, or those before the latest one titled `next`. */
   | { type: "dialogs_closed"; next?: string }
@@ -80,4 +131,15 @@ export type Emit = (event: GuestEvent) => void;
 
 export function emitter(ui: Pick<ExtensionUIContext, "setStatus"> | undefined): Emit {
   return (event) => ui?.setStatus(CHANNEL, JSON.stringify(event));
+}
+
+/** The file in which a run with a cost limit, and the runs below it, add up what they spend. */
+export const budgetFileOf = (sessionFile: string) => `${sessionFile}.cost`;
+
+export function withoutToolsNote(names: string[], reason: string): string {
+  return `It ran without ${names.join(", ")}: ${reason}`;
+}
+
+export function missingExtensionCause({ provider, id }: ModelChoice): string {
+  return `The model ${provider}/${id} comes from an extension that this child does not load; add that to the agent's "extensions", or choose another model.`;
 }

@@ -1,18 +1,35 @@
+import { readFileSync } from "node:fs";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { type BeforeAgentStartEvent, stripFrontmatter } from "@earendil-works/pi-coding-agent";
+import { addPromptSection } from "../prompt-section.ts";
 import type { Emit, GuestConfig } from "./protocol.ts";
 
-const ROLE =
-  "You are a subagent. Only your last message goes back to the agent that called you, so make it complete. " +
-  "Any history from that agent is background: your job is the latest prompt.";
+type PromptOptions = BeforeAgentStartEvent["systemPromptOptions"];
 
-/** Adds the agent's instructions to the system prompt. */
-export function takeRole(pi: ExtensionAPI, { body, skills }: GuestConfig, emit: Emit): void {
-  // The role is a section, because --append-system-prompt would displace the user's APPEND_SYSTEM.md.
-  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    options.sections.role = `${body}\n\n${ROLE}`.trim();
-    if (!skills) return;
-    options.skills = options.skills.filter(({ name }) => skills.includes(name));
-    const missing = skills.filter((wanted) => !options.skills.some(({ name }) => name === wanted));
-    if (missing.length > 0) emit({ type: "note", text: `No such skill: ${missing.join(", ")}.` });
+const ROLE =
+  "You are a subagent. Only the messages that end your turns go back to the agent that called you, so make your " +
+  "answer complete. If you are blocked, end with your question. Nothing wakes you once you have ended. Give a long, " +
+  "quiet command a timeout. Any history from that agent is background: your job is the latest prompt.";
+
+/** Adds the agent's instructions to the system prompt. --append-system-prompt would displace APPEND_SYSTEM.md. */
+export function takeRole(pi: ExtensionAPI, role: GuestConfig["role"], emit: Emit): void {
+  addPromptSection(pi, "role", (options) => {
+    if (role.contextFiles === false) options.contextFiles = [];
+    const replaces = role.systemPrompt === "replace" && role.body !== "";
+    if (replaces) options.customPrompt = role.body;
+    const skills = role.skills ? takeSkills(role.skills, options, emit) : [];
+    return [replaces ? "" : role.body, ...skills, ROLE].filter(Boolean).join("\n\n");
+  });
+}
+
+/** Pi would only list them, and not even that for a hidden skill or an agent without `read`. */
+function takeSkills(names: string[], options: PromptOptions, emit: Emit): string[] {
+  const skills = options.skills.filter(({ name }) => names.includes(name));
+  const missing = names.filter((wanted) => !skills.some(({ name }) => name === wanted));
+  if (missing.length > 0) emit({ type: "note", text: `No such skill: ${missing.join(", ")}.` });
+  options.skills = [];
+  return skills.map(({ name, description, filePath }) => {
+    const text = stripFrontmatter(readFileSync(filePath, "utf8")).trim();
+    return `<skill name="${name}" location="${filePath}">\n${description}\n\n${text}\n</skill>`;
   });
 }

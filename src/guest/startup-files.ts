@@ -1,9 +1,11 @@
 // Pi reads its settings, extensions, skills and context files once. A child that waited must not run on old ones.
-import { existsSync, lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
+
+import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { entriesOf } from "../files.ts";
 
 const CONFIG_FILE = /\.(jsonc?|md|ya?ml|toml)$/;
 /** Pi and its extensions rewrite these all the time, and do not depend on their contents at start-up. */
@@ -66,10 +68,6 @@ function discoverableFiles(cwd: string): string[] {
     ...skillDirs.flatMap(entriesOf),
     ...ancestors.flatMap((dir) => CONTEXT_FILES.map((name) => join(dir, name))),
   ];
-}
-
-function entriesOf(dir: string): string[] {
-  return existsSync(dir) && statSync(dir).isDirectory() ? readdirSync(dir).map((name) => join(dir, name)) : [];
 }
 
 /** Unlike the time of modification, the time of change cannot be set back by a copy or a checkout. */

@@ -1,64 +1,105 @@
 // The one boundary on a child's tools. It holds for nested calls too, which the list of active tools does not.
 
 import type { AgentSession, ExtensionAPI, ToolInfo } from "@earendil-works/pi-coding-agent";
-import { allows } from "../tool-filter.ts";
+import { READ_ONLY_TOOLS } from "../agents/dialects.ts";
+import { CONTROL_TOOL, SUBAGENT_TOOL } from "../names.ts";
+import type { ToolFilter } from "../tool-filter.ts";
+import { allows, matchesAny } from "../tool-filter.ts";
 import type { Emit, ToolPolicy } from "./protocol.ts";
+import { RESULT_TOOL, WRITING_TOOLS, withoutToolsNote } from "./protocol.ts";
 
 const MCP_TOOL = /^mcp__|_mcp_resource|\*/;
 /** Through these Pi offers the tools that it does not declare to the model. */
 const TOOL_FINDERS = ["codemode", "tool_search"];
+/** These read, or only reach other tools, each of which meets the boundary itself. */
+const HARMLESS_TOOLS = [...READ_ONLY_TOOLS, ...TOOL_FINDERS, SUBAGENT_TOOL, CONTROL_TOOL];
 
-/** Returns the function that declares the run's tools, and so undoes what a start-up hook did to them. */
-export function enforceTools(pi: ExtensionAPI, session: AgentSession, policy: ToolPolicy, emit: Emit): () => void {
-  const { allow, deny, inherited } = policy;
-  const isAllowed = (name: string) => allows(policy, name);
-  process.env.PI_SUBAGENT_TOOLS = JSON.stringify({ allow, deny });
-  const mayUseMcp = inherited !== undefined || (allow ?? []).some((name) => MCP_TOOL.test(name));
-  if (!mayUseMcp) switchOffMcp(session);
+export class ToolBoundary {
+  readonly #pi: ExtensionAPI;
+  readonly #policy: ToolPolicy;
+  /** MCP tools are declared when the agent names some, and has no tool through which Pi would offer them. */
+  readonly #declaresMcpTools: boolean;
+  readonly #session: AgentSession;
 
-  pi.on("tool_call", ({ toolName }) =>
-    isAllowed(toolName) ? undefined : { block: true, reason: `This agent may not use ${toolName}.` },
-  );
-  // A tool that is registered late activates itself, after every chance to take it off the list.
-  pi.on("context_with_system", ({ messages }) => {
-    for (const message of messages) {
-      if (message.role === "system") message.toolsAdded &&= message.toolsAdded.filter(({ name }) => isAllowed(name));
-    }
-  });
+  constructor(pi: ExtensionAPI, session: AgentSession, policy: ToolPolicy, emit: Emit) {
+    this.#pi = pi;
+    this.#session = session;
+    this.#policy = policy;
+    const { allow, deny, inherited, limit } = policy;
+    const listed = inherited ? [] : (allow ?? []);
+    this.#declaresMcpTools =
+      listed.some((name) => name.startsWith("mcp__")) && !TOOL_FINDERS.some((name) => this.allows(name));
+    // This child's own children are bound by what it was given.
+    const withheld = limit?.withheld ?? [];
+    const given = allow?.filter((name) => !withheld.includes(name));
+    process.env.PI_SUBAGENT_TOOLS = JSON.stringify({ allow: given, deny } satisfies ToolFilter);
+    if (!inherited && !listed.some((name) => MCP_TOOL.test(name))) switchOffMcp(session);
 
-  const namesMcpTools = !inherited && (allow ?? []).some((name) => name.startsWith("mcp__"));
-  const declaresMcpTools = namesMcpTools && !TOOL_FINDERS.some(isAllowed);
-  const declareTools = () => {
-    const active = pi.getActiveTools();
+    pi.on("tool_call", ({ toolName }) =>
+      this.allows(toolName) ? undefined : { block: true, reason: `This agent may not use ${toolName}.` },
+    );
+    if (this.#declaresMcpTools) pi.on("before_agent_start", () => lateTools(pi).then(() => this.declare()));
+    // MCP tools are registered late, so the check waits until just before the first request.
+    const unsubscribe = pi.on("turn_start", async (_event, ctx) => {
+      unsubscribe();
+      if (!(await this.#checkTools(emit))) ctx.abort();
+    });
+  }
+
+  allows(name: string): boolean {
+    return name === RESULT_TOOL || (allows(this.#policy, name) && this.#isWithinLimit(name));
+  }
+
+  /** Makes the run's tools the active ones, and so undoes what a start-up hook or an earlier run did to them. */
+  declare(): void {
+    const { inherited } = this.#policy;
+    const active = this.#pi.getActiveTools();
     const isDeclared = ({ name, exposure }: ToolInfo) => {
-      if (inherited) return inherited[name] ?? active.includes(name);
-      return declaresMcpTools || exposure === "direct" || exposure === "model-only";
+      if (inherited) return inherited[name] ?? (name === RESULT_TOOL || active.includes(name));
+      return this.#declaresMcpTools || exposure === "direct" || exposure === "model-only";
     };
-    pi.setActiveTools(pi.getAllTools().flatMap((tool) => (isAllowed(tool.name) && isDeclared(tool) ? tool.name : [])));
-  };
-  if (declaresMcpTools) pi.on("before_agent_start", () => lateTools(pi).then(declareTools));
-  requireTools(pi, policy.required, emit);
-  return declareTools;
+    const tools = this.#pi.getAllTools().filter((tool) => this.allows(tool.name) && isDeclared(tool));
+    this.#pi.setActiveTools(tools.map(({ name }) => name));
+  }
+
+  #isWithinLimit(name: string): boolean {
+    const { limit } = this.#policy;
+    if (limit?.withheld.includes(name)) return false;
+    if (!limit?.usable || limit.usable.includes(name) || HARMLESS_TOOLS.includes(name)) return true;
+    return this.#session.getToolDefinition(name)?.annotations?.readOnlyHint === true;
+  }
+
+  /** Reports what the agent asks for and does not get. Resolves with false when the run cannot go on. */
+  async #checkTools(emit: Emit): Promise<boolean> {
+    const { required, optional, limit, inherited, ownExtensions } = this.#policy;
+    const available = () => this.#pi.getAllTools().map(({ name }) => name);
+    const missing = (wanted: string[]) =>
+      wanted.filter((entry) => !available().some((name) => matchesAny([entry], name)));
+    if (missing([...required, ...optional]).length > 0) await lateTools(this.#pi);
+    const note = (names: string[], reason: string) =>
+      names.length > 0 && emit({ type: "note", text: withoutToolsNote(names, reason) });
+    note(missing(optional), "Pi has no such tool.");
+    const isWanted = (name: string) => allows(this.#policy, name) && (!inherited || inherited[name]);
+    const beyondLimit = available().filter(
+      (name) => isWanted(name) && !WRITING_TOOLS.includes(name) && !this.allows(name),
+    );
+    note(beyondLimit, limit?.reason ?? "");
+    for (const { path, tools } of ownExtensions ? this.#session.resourceLoader.getExtensions().extensions : []) {
+      const names = [...tools.keys()].filter((name) => !HARMLESS_TOOLS.includes(name) && name !== RESULT_TOOL);
+      if (!names.some((name) => allows(this.#policy, name)))
+        note(names, `the agent loads ${path}, but its "tools" leave that out.`);
+    }
+
+    const names = missing(required);
+    if (names.length > 0) emit({ type: "missing_tools", names, available: available() });
+    return names.length === 0;
+  }
 }
 
 /** MCP servers start in a hook of Pi's built-in extension, which a parked child has not run yet. */
 function switchOffMcp({ resourceLoader }: AgentSession): void {
   const mcp = resourceLoader.getExtensions().extensions.find(({ path }) => path === "builtin:mcp");
   mcp?.handlers.clear();
-}
-
-/** MCP tools are registered late, so the check waits until just before the first request. */
-function requireTools(pi: ExtensionAPI, required: string[], emit: Emit): void {
-  const available = () => pi.getAllTools().map(({ name }) => name);
-  const missing = () => required.filter((name) => !available().includes(name));
-  const unsubscribe = pi.on("turn_start", async (_event, ctx) => {
-    unsubscribe();
-    if (missing().length > 0) await lateTools(pi);
-    const names = missing();
-    if (names.length === 0) return;
-    emit({ type: "missing_tools", names, available: available() });
-    ctx.abort();
-  });
 }
 
 function lateTools(pi: ExtensionAPI): Promise<unknown> {

@@ -1,29 +1,89 @@
 // Which extensions a child loads.
 
-import { dirname } from "node:path";
-import { DefaultPackageManager, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
+import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import type { ProcessSpec } from "../child/spec.ts";
+import { isInside } from "../files.ts";
+import { packageManager } from "../pi-packages.ts";
 import { isPackageSource, locate } from "./flags.ts";
 import type { Parent } from "./parent.ts";
+import { hasSavedTrust, trustFor } from "./trust.ts";
+import type { Workplace } from "./workplace.ts";
 
-export function chooseExtensions(agent: Agent, parent: Parent): Pick<ProcessSpec, "extensions" | "discoverExtensions"> {
-  const { flags } = parent;
-  if (agent.extensions) {
-    return {
-      extensions: agent.extensions.map((source) => findExtension(source, agent, parent)),
-      discoverExtensions: false,
-    };
+type ChosenExtensions = Pick<ProcessSpec, "extensions" | "discoverExtensions">;
+
+/** An extension's path, and the package or setting that it comes from. */
+interface Found {
+  path: string;
+  source: string;
+  scope?: string;
+}
+
+/** Without an agent, the result fits any that lists no extensions. */
+export async function chooseExtensions(
+  agent: Agent | undefined,
+  workplace: Workplace,
+  parent: Parent,
+): Promise<ChosenExtensions> {
+  const folder = workplace.source;
+  const { flags, settings } = parent;
+  const allowed = (found: Found[]) => found.filter((each) => !isExcluded(each, parent)).map(({ path }) => path);
+  if (agent?.extensions) {
+    const listed = agent.extensions.map((source) => ({ source, path: findListed(source, agent, parent) }));
+    return { extensions: allowed(listed), discoverExtensions: false };
   }
-  const extensions = (flags.extensions ?? []).map((source) => locate(source, process.cwd()));
-  return { extensions, discoverExtensions: !flags.noExtensions };
+  const fromFlags = (flags.extensions ?? []).map((source) => ({ source, path: locate(source, process.cwd()) }));
+  if (flags.noExtensions) return { extensions: allowed(fromFlags), discoverExtensions: false };
+
+  // Pi has no flag that leaves one extension out, so an exclusion means naming all the others.
+  const namesAll = settings.excludeExtensions.length > 0;
+  const carriesProject = folder !== parent.cwd && parent.approved === true;
+  if (!namesAll && !carriesProject) return { extensions: allowed(fromFlags), discoverExtensions: true };
+  const discovered = await discover(
+    folder,
+    trustFor(workplace, parent) ?? hasSavedTrust(folder, parent.agentDir),
+    parent,
+  );
+  const carried = carriesProject ? await projectExtensions(discovered, parent) : [];
+  return {
+    extensions: allowed([...fromFlags, ...carried, ...(namesAll ? discovered : [])]),
+    discoverExtensions: !namesAll,
+  };
+}
+
+/** Pi looks for a project's extensions only in its own folder. A copy that it finds there anyway would clash. */
+async function projectExtensions(discovered: Found[], parent: Parent): Promise<Found[]> {
+  const inProject = (found: Found[]) => found.filter(({ scope, path }) => scope === "project" && existsSync(path));
+  const copies = inProject(discovered).map(({ path }) => readFileSync(path, "utf8"));
+  const own = inProject(await discover(parent.cwd, true, parent));
+  return own.filter(({ path }) => !copies.includes(readFileSync(path, "utf8")));
+}
+
+async function discover(folder: string, isTrusted: boolean, { agentDir }: Parent): Promise<Found[]> {
+  const { extensions } = await packageManager(folder, agentDir, isTrusted).resolve(async () => "skip");
+  return extensions.flatMap(({ path, enabled, metadata: { source, scope } }) =>
+    enabled ? { path, source, scope } : [],
+  );
+}
+
+/** A relative path in the setting may be meant from either settings file, or from the project. */
+function isExcluded({ path, source }: Found, { settings, agentDir, cwd }: Parent): boolean {
+  const packageOf = (text: string) =>
+    text.replace(/^(npm|git):|(?<=.)@[^/]*$/g, "").replace(/^https?:\/\/|\.git$/g, "");
+  const realPath = (each: string) => (existsSync(each) ? realpathSync.native(each) : each);
+  return settings.excludeExtensions.some((entry) => {
+    if (entry === path || (isPackageSource(source) && packageOf(entry) === packageOf(source))) return true;
+    const places = [agentDir, join(cwd, CONFIG_DIR_NAME), cwd].map((base) => locate(entry, base));
+    return isAbsolute(path) && places.some((place) => isAbsolute(place) && isInside(realPath(place), realPath(path)));
+  });
 }
 
 /** Packages are looked up here, because an offline child would skip one that is not installed without a word. */
-function findExtension(source: string, agent: Agent, { cwd, agentDir, approved }: Parent): string {
+function findListed(source: string, agent: Agent, { cwd, agentDir, approved }: Parent): string {
   if (!isPackageSource(source)) return locate(source, dirname(agent.file));
-  const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted: approved === true });
-  const packages = new DefaultPackageManager({ cwd, agentDir, settingsManager });
+  const packages = packageManager(cwd, agentDir, approved === true);
   const path = (approved && packages.getInstalledPath(source, "project")) || packages.getInstalledPath(source, "user");
   if (!path) throw new Error(`Agent "${agent.name}" needs the package ${source}; install it with "pi install".`);
   return path;

@@ -10,9 +10,9 @@ export function inheritFlags(flags: Args): InheritedFlags {
   const path = (source: string) => locate(source, process.cwd());
   // Pi reads a prompt flag as a file if there is one of that name, and else as text.
   const prompt = (value: string) => (existsSync(value) ? resolve(value) : value);
-  const { excludeTools, noMcp, noSkills, noPromptTemplates, noContextFiles } = flags;
+  const { models, excludeTools, noMcp, noSkills, noPromptTemplates, noContextFiles } = flags;
   return {
-    ...{ excludeTools, noMcp, noSkills, noPromptTemplates, noContextFiles },
+    ...{ models, excludeTools, noMcp, noSkills, noPromptTemplates, noContextFiles },
     skills: flags.skills?.map(path),
     promptTemplates: flags.promptTemplates?.map(path),
     systemPrompt: flags.systemPrompt && prompt(flags.systemPrompt),

@@ -1,53 +1,132 @@
-import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
+// The parent resolves models, because a child would only warn of an unknown one and send the typo to the provider.
+
+import type { Api, Model, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import { type ModelRuntime, resolveModelScopeWithDiagnostics } from "@earendil-works/pi-coding-agent";
-import { type Agent, THINKING_LEVELS } from "../agents/agent.ts";
-import { MODEL_FAMILIES } from "../agents/dialects.ts";
+import type { Agent } from "../agents/agent.ts";
+import { THINKING_LEVELS } from "../agents/fields.ts";
 import { nearest } from "../agents/nearest.ts";
+import { matchFamily } from "../agents/vendor-models.ts";
 import type { ModelChoice } from "../guest/protocol.ts";
 import { clip } from "../text.ts";
-import type { Parent } from "./parent.ts";
+import type { Call } from "./call.ts";
+import type { Parent, ParentModels } from "./parent.ts";
 
-export interface ChosenModel {
-  model: ModelChoice;
-  note?: string;
+export interface ChosenModels {
+  /** The first is used, and each next one when the one before cannot serve. */
+  models: [ModelChoice, ...ModelChoice[]];
+  notes: string[];
+  /** A class such as `fast` that was asked for and is not defined. */
+  undefinedClass?: string;
 }
 
-const PARENTS = /^(inherit|fast|balanced|frontier|fav)$/i;
+interface WrittenModel {
+  name: string;
+  level?: ModelThinkingLevel;
+  /** Who chose it: the caller, the agent's file, or the user in an alias. */
+  from: "call" | "file" | "alias";
+}
 
-/** The parent resolves the model, because a child would only warn of an unknown model and send the typo to the provider. */
-export async function chooseModel(asked: string | undefined, agent: Agent, parent: Parent): Promise<ChosenModel> {
-  const written = splitLevel(asked?.trim() || agent.model || "inherit");
-  const alias = Object.entries(parent.settings.models).find(
-    ([name]) => name.toLowerCase() === written.name.toLowerCase(),
+const CLASSES = /^(fast|balanced|frontier|fav)$/i;
+
+/** `askedByModel` holds the call's own choice to the models that the user has enabled. */
+export async function chooseModels(
+  call: Call,
+  agent: Agent,
+  parent: Parent,
+  askedByModel: boolean,
+): Promise<ChosenModels> {
+  const asked = call.model?.trim();
+  const written = (asked ? [asked] : (agent.model ?? ["inherit"])).flatMap((each) =>
+    expandAlias({ ...splitLevel(each), from: asked ? "call" : "file" }, parent),
   );
-  const { name, level } = alias ? splitLevel(alias[1]) : written;
-  const suffix = written.level ?? level;
-  const thinking = (asked ? (suffix ?? agent.thinking) : (agent.thinking ?? suffix)) ?? parent.thinking;
-  const parents = (note?: string): ChosenModel => {
-    if (!parent.model) throw new Error("No model is selected; choose one with /model.");
-    const unlisted = parent.modelIsListed ? undefined : parent.model;
-    return { model: { provider: parent.model.provider, id: parent.model.id, thinking, unlisted }, note };
-  };
-  if (PARENTS.test(name)) return parents();
+  const models: ModelChoice[] = [];
+  const unavailable: string[] = [];
+  for (const entry of written) {
+    const model = await resolveModel(entry, parent, { askedByModel, inList: written.length > 1 });
+    const level = asked ? (entry.level ?? agent.thinking) : (agent.thinking ?? entry.level);
+    if (model) models.push(choiceOf(model, level ?? parent.thinking, parent));
+    else if (models.length === 0) unavailable.push(entry.name);
+  }
 
-  // Pi's resolver asks a runtime for nothing but this list.
-  const runtime = { getAvailable: async () => parent.models } as unknown as ModelRuntime;
-  const matches = (await resolveModelScopeWithDiagnostics([name], runtime)).scopedModels.map(({ model }) => model);
+  const undefinedClass = written.find(({ name }) => CLASSES.test(name))?.name.toLowerCase();
+  const missing = `No "${unavailable.join('" or "')}" model has credentials`;
+  const [first, ...rest] = models;
+  if (first) {
+    const notes = unavailable.length > 0 ? [`${missing}, so ${first.provider}/${first.id} was used.`] : [];
+    return { models: [first, ...rest], notes, undefinedClass };
+  }
+  if (written.some(({ name, from }) => from !== "file" || name.includes("/"))) throw new Error(`${missing}.`);
+  const parents = choiceOf(parentsModel(parent), agent.thinking ?? written[0]?.level ?? parent.thinking, parent);
+  return { models: [parents], notes: [`${missing}, so the parent's model was used.`] };
+}
+
+export function choiceOf(model: Model<Api>, thinking: ModelThinkingLevel, parent: ParentModels): ModelChoice {
+  const { provider, id } = model;
+  const isVirtual = model.api === "pi-virtual";
+  const isListed = parent.allModels.some((each) => each.provider === provider && each.id === id);
+  return {
+    ...{ provider, id, thinking, isVirtual },
+    hasExtensionProvider: parent.extensionProviders.includes(provider),
+    unlisted: isListed ? undefined : model,
+  };
+}
+
+function expandAlias(written: WrittenModel, { settings }: Parent): WrittenModel[] {
+  const alias = Object.entries(settings.models).find(([name]) => name.toLowerCase() === written.name.toLowerCase());
+  if (!alias) return [written];
+  return [alias[1]]
+    .flat()
+    .map(splitLevel)
+    .map(({ name, level }) => ({ name, level: written.level ?? level, from: "alias" }));
+}
+
+/** Resolves with undefined for a real model that has no credentials, where another may take its place. */
+async function resolveModel(
+  { name, from }: WrittenModel,
+  parent: Parent,
+  { askedByModel, inList }: { askedByModel: boolean; inList: boolean },
+): Promise<Model<Api> | undefined> {
+  if (/^inherit$/i.test(name) || CLASSES.test(name)) return parentsModel(parent);
+  const isLimited = from === "call" && askedByModel && parent.enabledModels.length > 0;
+  const candidates = isLimited ? await enabledModels(parent) : parent.models;
+  const matches = await matching([name], candidates);
   const local = matches.filter(({ provider }) => provider === parent.model?.provider);
   const [match, second] = local.length > 0 ? local : matches;
-  const family = !asked && !alias && MODEL_FAMILIES.test(name);
+  if (match && !second && match.id.toLowerCase() === name.toLowerCase()) return match;
+
+  const family = from === "file" ? matchFamily(name, candidates, parent.model?.provider) : undefined;
+  if (family?.kind === "match") return family.model;
   // Pi drops a suffix that it does not know, and so would take "id:hihg" for "id".
-  const typo = match && name.includes(":") && !match.id.includes(name.slice(name.lastIndexOf(":")));
-  if (match && (!second || family) && !typo) return { model: { provider: match.provider, id: match.id, thinking } };
-  if (family) return parents(`No "${name}" model has credentials, so the parent's model was used.`);
+  const hasBadSuffix = name.includes(":") && !match?.id.includes(name.slice(name.lastIndexOf(":")));
+  if (match && !second && !hasBadSuffix) return match;
+  if (family?.kind === "no_credentials") return undefined;
+  if (inList && !match && (await matching([name], parent.allModels)).length > 0) return undefined;
 
   const near = nearest(
     name,
-    (second ? matches : parent.models).map(({ provider, id }) => `${provider}/${id}`),
-  );
-  throw new Error(
-    `${second ? "Ambiguous" : "Unknown"} model: "${clip(name, 100)}". Nearest with credentials: ${near.join(", ")}.`,
-  );
+    (second ? matches : candidates).map(({ provider, id }) => `${provider}/${id}`),
+  ).join(", ");
+  const quoted = `"${clip(name, 100)}"`;
+  if (isLimited && !second)
+    throw new Error(`The model ${quoted} is not among the user's enabled models. Nearest: ${near}.`);
+  throw new Error(`${second ? "Ambiguous" : "Unknown"} model: ${quoted}. Nearest with credentials: ${near}.`);
+}
+
+/** The user has also chosen the parent's own model, and those that the aliases stand for. */
+function enabledModels({ enabledModels: patterns, settings, model, models }: Parent): Promise<Model<Api>[]> {
+  const current = model ? [`${model.provider}/${model.id}`] : [];
+  return matching([...patterns, ...Object.values(settings.models).flat(), ...current], models);
+}
+
+async function matching(patterns: string[], models: Model<Api>[]): Promise<Model<Api>[]> {
+  // Pi's resolver asks a runtime for nothing but this list.
+  const runtime = { getAvailable: async () => models } as unknown as ModelRuntime;
+  return (await resolveModelScopeWithDiagnostics(patterns, runtime)).scopedModels.map(({ model }) => model);
+}
+
+function parentsModel({ model }: Parent): Model<Api> {
+  if (!model) throw new Error("No model is selected; choose one with /model.");
+  return model;
 }
 
 function splitLevel(value: string): { name: string; level?: ModelThinkingLevel } {

@@ -4,29 +4,23 @@ import type { Catalog } from "../agents/catalog.ts";
 import type { Guards } from "../guards.ts";
 import type { Settings } from "../settings.ts";
 import type { ParentSession } from "../store/session-file.ts";
+import type { ParentPowers } from "./powers.ts";
 
 /** What is known of a Pi from its start. */
 export interface Startup {
+  /** Empty when Pi is embedded, since the command line is then the host application's. */
   flags: Args;
+  /** Whether Pi runs inside another application, through its SDK. */
+  isEmbedded: boolean;
   /** Whether Pi had project files to decide on. Files that appear later were never approved. */
   trustWasAsked: boolean;
 }
 
 /** The delegating Pi at one moment, as plain data: Pi's own objects throw once their session is replaced. */
-export interface Parent extends ParentSession {
+export interface Parent extends ParentSession, ParentModels, ParentPowers {
   /** A real path. */
   cwd: string;
   agentDir: string;
-  model?: Model<Api>;
-  thinking: ModelThinkingLevel;
-  /** The models that have credentials. */
-  models: Model<Api>[];
-  /** Whether `model` is in the catalogue. Pi also takes an id that it has never heard of. */
-  modelIsListed: boolean;
-  /** What --api-key gave. */
-  apiKey?: { provider: string; key: string };
-  /** Every tool, and whether it is active. */
-  tools: Record<string, boolean>;
   flags: Args;
   /** The decision on trusting `cwd`. Absent when Pi found nothing to decide. */
   approved?: boolean;
@@ -35,4 +29,25 @@ export interface Parent extends ParentSession {
   guards: Guards;
   settings: Settings;
   catalog: Catalog;
+  /** The system prompt as the parent's model last got it. */
+  systemPrompt: string;
+  /** The folder in which the parent's session was made. It differs from `cwd` once the project has moved. */
+  originalCwd: string;
+  /** The named conversations that this session has had, newest first. */
+  namedConversations: { id: string; agent: string; handle: string; cwd?: string }[];
+}
+
+export interface ParentModels {
+  model?: Model<Api>;
+  thinking: ModelThinkingLevel;
+  /** The models that have credentials. */
+  models: Model<Api>[];
+  /** Every model that Pi knows of. */
+  allModels: Model<Api>[];
+  /** The patterns of Pi's `enabledModels` or `--models`. Empty means no limit. */
+  enabledModels: string[];
+  /** The providers that extensions registered or changed. */
+  extensionProviders: readonly string[];
+  /** What --api-key gave. */
+  apiKey?: { provider: string; key: string };
 }

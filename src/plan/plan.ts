@@ -1,19 +1,27 @@
+import { existsSync } from "node:fs";
+import { relative, resolve } from "node:path";
 import type { Agent } from "../agents/agent.ts";
-import { findAgent } from "../agents/catalog.ts";
-import type { ChildSpec, ProcessSpec } from "../child/spec.ts";
+import { findAgent, nameKey } from "../agents/catalog.ts";
+import type { BootSpec, ChildSpec, ProcessSpec } from "../child/spec.ts";
 import { messageOf } from "../errors.ts";
-import { checkGuards, childGuardVariables } from "../guards.ts";
-import type { GuestConfig } from "../guest/protocol.ts";
+import { isInside } from "../files.ts";
+import type { Guards } from "../guards.ts";
+import { checkGuards, childGuardVariables, GUARD_FLAGS } from "../guards.ts";
+import type { GuestConfig, ToolPolicy } from "../guest/protocol.ts";
 import { logFile } from "../log.ts";
 import type { SessionFile } from "../store/session-file.ts";
-import { namedSession } from "../store/session-file.ts";
+import { keptSession, namedSession } from "../store/session-file.ts";
 import type { Call } from "./call.ts";
 import { handleOf } from "./call.ts";
 import { chooseExtensions } from "./extensions.ts";
-import { inheritFlags } from "./flags.ts";
-import { chooseModel } from "./models.ts";
+import { inheritFlags, locate } from "./flags.ts";
+import { choiceOf, chooseModels } from "./models.ts";
 import type { Parent } from "./parent.ts";
+import { checkMayWrite } from "./powers.ts";
+import { rulesLeftBehind } from "./project-rules.ts";
+import { parseSchema } from "./schema.ts";
 import { chooseTools } from "./tools.ts";
+import { trustFor } from "./trust.ts";
 import type { Workplace, WorkplaceOptions } from "./workplace.ts";
 import { chooseWorkplace } from "./workplace.ts";
 
@@ -32,6 +40,8 @@ export interface Plan {
   inactivityTimeout?: number;
   timeout?: number;
   notes: string[];
+  /** A class of model, such as `fast`, that the call asks for and the user has not defined. */
+  undefinedClass?: string;
 }
 
 /** A call that cannot run. It still becomes a run, which fails with this cause. */
@@ -40,12 +50,16 @@ export interface Refusal {
 }
 
 export interface PlanOptions extends WorkplaceOptions {
+  /** Who makes the call. A model is held to more rules than the user or another extension. */
+  asker?: "model" | "user";
   /** An unnamed conversation outlasts the parent session only when its run is in the background. */
   background?: boolean;
   /** The conversation to continue. */
   session?: SessionFile;
   /** The definition to use in place of the catalog's. */
   agent?: Agent;
+  /** Throws when the parent's own gates keep it from using these tools in a folder outside its own. */
+  checkFolder?(folder: string, tools: ToolPolicy): Promise<void>;
 }
 
 export function planCall(call: Call, parent: Parent, options: PlanOptions = {}): Promise<Plan | Refusal> {
@@ -56,63 +70,107 @@ export function isRefusal(plan: Plan | Refusal): plan is Refusal {
   return "cause" in plan;
 }
 
-/** Whether the child runs in the parent's own folder, or in a worktree of it. */
-export function isInParentFolder({ workplace, parent }: Pick<Plan, "workplace" | "parent">): boolean {
-  return workplace.source === parent.cwd;
+/** The child that fits any call in the parent's folder whose agent has no extensions or command of its own. */
+export async function planSpare(parent: Parent): Promise<BootSpec | undefined> {
+  const process = await planProcess(undefined, { cwd: parent.cwd, source: parent.cwd, isolated: false }, parent);
+  return parent.model && { process, guest: { models: [choiceOf(parent.model, parent.thinking, parent)] } };
 }
 
 async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promise<Plan> {
   const { settings, guards } = parent;
-  const agent = options.agent ?? findAgent(parent.catalog, call.agent);
+  const { asker = "model" } = options;
+  const agent = options.agent ?? findAgent(parent.catalog, call.agent, asker);
   checkGuards(guards, agent.name);
+  if (!mayCall(guards, agent)) throw new Error(`This agent may call only ${guards.agents?.join(", ")}.`);
   const workplace = await chooseWorkplace(call, agent, parent, options);
-  const { model, note } = await chooseModel(call.model, agent, parent);
+  const existsToWrite = workplace.isolated || (workplace.inWorktree === true && agent.isolation !== undefined);
+  if (existsToWrite) checkMayWrite(parent, "A call in a worktree");
+  const { models, undefinedClass, notes: modelNotes } = await chooseModels(call, agent, parent, asker === "model");
   const tools = chooseTools(agent, parent);
-  const handle = handleOf(call);
-  const session = options.session ?? (handle ? namedSession(parent, workplace.cwd, agent.name, handle) : undefined);
+  if (!isInside(parent.cwd, workplace.source)) await options.checkFolder?.(workplace.source, tools.policy);
+
+  const session = options.session ?? sessionFor(call, agent, workplace.cwd, parent);
   const keepsSession = session?.kept ?? (options.background === true && parent.sessionFile !== undefined);
+  const isElsewhere = workplace.source !== parent.cwd;
   const guest: GuestConfig = {
-    model,
-    apiKey: parent.apiKey?.provider === model.provider ? parent.apiKey.key : undefined,
-    tools: tools.policy,
-    body: agent.body,
-    skills: agent.skills,
+    models,
+    apiKey: models.some(({ provider }) => provider === parent.apiKey?.provider) ? parent.apiKey : undefined,
+    tools: { ...tools.policy, existsToWrite, ownExtensions: agent.extensions !== undefined },
+    role: {
+      body: agent.body,
+      skills: agent.skills,
+      contextFiles: agent.contextFiles,
+      systemPrompt: agent.systemPrompt,
+    },
+    schema: call.schema === undefined ? undefined : parseSchema(call.schema),
+    parentPrompt: call.initialContext === "parent" ? parent.systemPrompt : undefined,
+    elsewhere: isElsewhere
+      ? { rulesLeftBehind: agent.extensions ? [] : rulesLeftBehind(workplace.source, parent) }
+      : undefined,
     maxTurns: agent.maxTurns ?? settings.maxTurns,
     maxCost: agent.maxCost ?? settings.maxCost,
+    budgets: guards.budgets,
     env: {
       PI_SUBAGENT_STACK: JSON.stringify([...guards.stack, agent.name]),
+      PI_SUBAGENT_AGENTS: JSON.stringify(agent.subagents) ?? "",
       PI_SUBAGENT_TEMPORARY: String(!keepsSession),
     },
   };
   return {
-    ...{ call, agent, parent, workplace, session, keepsSession },
-    child: { process: planProcess(agent, workplace, parent), guest },
+    ...{ call, agent, parent, workplace, session, keepsSession, undefinedClass },
+    child: { process: await planProcess(agent, workplace, parent), guest },
     inactivityTimeout: call.inactivityTimeout ?? agent.inactivityTimeout ?? settings.inactivityTimeout,
     timeout: call.timeout ?? agent.timeout ?? settings.timeout,
-    notes: note ? [note, ...tools.notes] : tools.notes,
+    notes: [...modelNotes, ...tools.notes],
   };
 }
 
-function planProcess(agent: Agent, workplace: Workplace, parent: Parent): ProcessSpec {
+/** Whether the agent that this Pi runs may call `agent`. */
+export function mayCall({ agents }: Guards, agent: Agent): boolean {
+  return !agents || agents.some((name) => nameKey(name) === nameKey(agent.name));
+}
+
+async function planProcess(agent: Agent | undefined, workplace: Workplace, parent: Parent): Promise<ProcessSpec> {
   const log = logFile();
   return {
-    command: parent.settings.command,
+    command: agent?.command ?? parent.settings.command,
     cwd: workplace.cwd,
     agentDir: parent.agentDir,
     env: {
       ...childGuardVariables(parent.guards),
       ...(log && { PI_SUBAGENT_LOG: log }),
       PI_OFFLINE: "1",
+      PI_SUBAGENT_CHILD: "1",
       PI_SUBAGENT_PROJECT_AGENTS: String(parent.approvedAgents),
     },
-    ...chooseExtensions(agent, parent),
+    ...(await chooseExtensions(agent, workplace, parent)),
     approve: trustFor(workplace, parent),
     flags: inheritFlags(parent.flags),
+    extensionFlags: Object.fromEntries([...parent.flags.unknownFlags].filter(([name]) => !GUARD_FLAGS.includes(name))),
   };
 }
 
-/** A refusal on the command line holds everywhere. Any other decision was made for the parent's folder alone. */
-function trustFor(workplace: Workplace, parent: Parent): boolean | undefined {
-  if (parent.flags.projectTrustOverride === false) return false;
-  return isInParentFolder({ workplace, parent }) ? parent.approved : undefined;
+/** A handle's ID is derived from its folder. After the project has moved, the handle keeps the ID that it had. */
+function sessionFor(call: Call, agent: Agent, cwd: string, parent: Parent): SessionFile | undefined {
+  const handle = handleOf(call);
+  if (!handle) return undefined;
+  const derived = namedSession(parent, cwd, agent.name, handle);
+  if (existsSync(derived.file)) return derived;
+  const earlier = parent.namedConversations.find(
+    (each) => each.agent === agent.name && each.handle === handle && currentPath(each.cwd ?? ".", parent) === cwd,
+  );
+  return earlier ? keptSession(parent, earlier.id) : derived;
+}
+
+/** Where a `cwd` of an earlier call is now, should the project have moved since. */
+export function currentPath(written: string, { cwd, originalCwd }: Parent): string {
+  const path = locate(written, cwd);
+  return !existsSync(path) && isInside(originalCwd, path) ? resolve(cwd, relative(originalCwd, path)) : path;
+}
+
+/** Whether a fork can begin its requests as its parent does. Another model has no cache of them to read. */
+export function sharesCache({ agent, parent, child }: Plan): boolean {
+  const [{ provider, id }] = child.guest.models;
+  const hasOwnPrompt = agent.systemPrompt === "replace" || agent.contextFiles === false;
+  return !hasOwnPrompt && provider === parent.model?.provider && id === parent.model.id;
 }

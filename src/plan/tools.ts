@@ -3,10 +3,11 @@
 import type { Agent } from "../agents/agent.ts";
 import { fold } from "../agents/dialects.ts";
 import type { ToolPolicy } from "../guest/protocol.ts";
+import { withoutToolsNote } from "../guest/protocol.ts";
 import { CONTROL_TOOL, SUBAGENT_TOOL } from "../names.ts";
-import type { ToolFilter } from "../tool-filter.ts";
 import { matchesAny } from "../tool-filter.ts";
 import type { Parent } from "./parent.ts";
+import { DEFAULT_TOOLS } from "./powers.ts";
 
 export interface ChosenTools {
   policy: ToolPolicy;
@@ -14,32 +15,46 @@ export interface ChosenTools {
 }
 
 export function chooseTools(agent: Agent, parent: Parent): ChosenTools {
-  const known = Object.keys(parent.tools);
-  const spell = (name: string) =>
-    known.includes(name) || name.includes("*") ? name : (known.find((each) => fold(each) === fold(name)) ?? name);
-  const limits = limitsOf(parent);
-  const deny = [...limits.deny, ...agent.excludeTools.map(spell)];
-  if (!agent.tools) {
-    // The child declares the control tool when it has something of its own to control.
-    const { [CONTROL_TOOL]: _, ...inherited } = parent.tools;
-    const allow = limits.allow && [...limits.allow, ...known];
-    return { policy: { allow, deny, required: [], inherited }, notes: [] };
-  }
-
-  const named = agent.tools.map(spell);
-  const excluded = named.filter((name) => matchesAny(limits.deny, name));
-  const mayDelegate = parent.guards.depth + 1 < parent.guards.maxDepth;
-  const tools = named.filter((name) => !matchesAny(deny, name) && (mayDelegate || name !== SUBAGENT_TOOL));
-  const allow = tools.includes(SUBAGENT_TOOL) ? [...tools, CONTROL_TOOL] : tools;
-  const required = tools.filter((name) => !name.includes("*") && name !== CONTROL_TOOL);
-  const notes = excluded.length > 0 ? [`It ran without ${excluded.join(", ")}, which --exclude-tools takes away.`] : [];
-  return { policy: { allow, deny, required }, notes };
+  const deny = [...parent.toolFilter.deny, ...agent.excludeTools.map((name) => spell(name, parent))];
+  const { policy, notes } = agent.tools ? listedTools(agent, agent.tools, deny, parent) : inheritedTools(deny, parent);
+  const omitted = agent.omittedTools?.length ? [withoutToolsNote(agent.omittedTools, "Pi has no such tool.")] : [];
+  return { policy: { ...policy, limit: parent.toolLimit }, notes: [...notes, ...omitted] };
 }
 
-/** The filter that the parent's own tools went through. A list of `+name` and `-name` only edits the defaults. */
-function limitsOf({ guards, flags }: Parent): ToolFilter {
-  const editsDefaults = flags.tools?.some((name) => /^[+-]/.test(name));
-  const listed = editsDefaults ? undefined : flags.tools;
-  const allow = listed ?? (flags.noTools ? [] : undefined);
-  return { allow: allow ?? guards.tools?.allow, deny: [...(flags.excludeTools ?? []), ...(guards.tools?.deny ?? [])] };
+function inheritedTools(deny: string[], { tools, toolFilter, toolLimit, mayWrite }: Parent): ChosenTools {
+  const added = toolLimit ? [] : DEFAULT_TOOLS;
+  const inherited = { ...tools, ...Object.fromEntries(added.map((name) => [name, true])) };
+  const allow = toolFilter.allow && [...toolFilter.allow, ...Object.keys(inherited)];
+  const lost = DEFAULT_TOOLS.filter((name) => toolLimit?.withheld.includes(name) && !matchesAny(deny, name));
+  const notes = toolLimit && !mayWrite && lost.length > 0 ? [withoutToolsNote(lost, toolLimit.reason)] : [];
+  return { policy: { allow, deny, inherited, required: [], optional: [] }, notes };
+}
+
+function listedTools(agent: Agent, written: string[], deny: string[], parent: Parent): ChosenTools {
+  const { guards, toolFilter, toolLimit } = parent;
+  const named = written.map((name) => spell(name, parent));
+  const mayDelegate = guards.depth + 1 < guards.maxDepth;
+  const wanted = named.filter((name) => !matchesAny(deny, name) && (mayDelegate || name !== SUBAGENT_TOOL));
+  const excluded = named.filter((name) => matchesAny(toolFilter.deny, name));
+  const withheld = toolLimit?.withheld.filter((name) => wanted.includes(name)) ?? [];
+  const optional = (agent.optionalTools ?? [])
+    .map((name) => spell(name, parent))
+    .filter((name) => wanted.includes(name));
+  const isRequired = (name: string) => !name.includes("*") && ![CONTROL_TOOL, ...optional, ...withheld].includes(name);
+  const allow = wanted.includes(SUBAGENT_TOOL) ? [...wanted, CONTROL_TOOL] : wanted;
+  return {
+    policy: { allow, deny, required: wanted.filter(isRequired), optional },
+    notes: [
+      ...(excluded.length > 0
+        ? [withoutToolsNote(excluded, "its parent's --exclude-tools or excludeTools takes that away.")]
+        : []),
+      ...(toolLimit && withheld.length > 0 ? [withoutToolsNote(withheld, toolLimit.reason)] : []),
+    ],
+  };
+}
+
+/** The name of the parent's tool that differs from `name` only in letter case and punctuation, if there is one. */
+function spell(name: string, { tools }: Parent): string {
+  if (name in tools || name.includes("*")) return name;
+  return Object.keys(tools).find((each) => fold(each) === fold(name)) ?? name;
 }

@@ -1,10 +1,18 @@
+import { relative, resolve } from "node:path";
 import type { ChildRecord } from "../child/child.ts";
+import { expandHome, isInside } from "../files.ts";
 
-/** The files that a child's `edit` and `write` tools have changed, as the child named them. */
+/** The files that a child's `edit` and `write` tools have changed. */
 export class ChangedFiles {
   /** The paths of the writes that are under way, by the ids of their calls. */
   readonly #pending = new Map<string, string>();
   readonly #paths = new Set<string>();
+
+  readonly #cwd: string;
+
+  constructor(cwd: string) {
+    this.#cwd = cwd;
+  }
 
   get paths(): string[] {
     return [...this.#paths];
@@ -15,7 +23,7 @@ export class ChangedFiles {
     if (record.type === "tool_execution_start") {
       const path: unknown = record.args?.path;
       const writes = record.toolName === "edit" || record.toolName === "write";
-      if (writes && typeof path === "string") this.#pending.set(record.toolCallId, path);
+      if (writes && typeof path === "string") this.#pending.set(record.toolCallId, pathFrom(this.#cwd, path));
     }
     if (record.type !== "tool_execution_end") return false;
     const path = this.#pending.get(record.toolCallId);
@@ -24,4 +32,10 @@ export class ChangedFiles {
     this.#paths.add(path);
     return true;
   }
+}
+
+/** One spelling for each file: relative to `cwd` when it lies there, and else absolute. Pi drops a leading @. */
+export function pathFrom(cwd: string, written: string): string {
+  const path = resolve(cwd, expandHome(written.replace(/^@/, "")));
+  return isInside(cwd, path) ? relative(cwd, path) : path;
 }

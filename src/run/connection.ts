@@ -1,3 +1,4 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { nearest } from "../agents/nearest.ts";
 import type { Child, ChildRecord } from "../child/child.ts";
 import { isDialog, sendToGuest } from "../child/child.ts";
@@ -5,6 +6,7 @@ import type { WorktreeResult } from "../git/worktree.ts";
 import type { GuestEvent } from "../guest/protocol.ts";
 import type { Plan } from "../plan/plan.ts";
 import { count } from "../text.ts";
+import { Answer } from "./answer.ts";
 import { ChangedFiles } from "./changed-files.ts";
 import type { Ask } from "./dialogs.ts";
 import { Dialogs } from "./dialogs.ts";
@@ -32,16 +34,22 @@ export class Connection {
   readonly #run: ConnectionCallbacks;
   readonly #prompts: PromptTracker;
   readonly #dialogs: Dialogs;
-  readonly #files = new ChangedFiles();
+  readonly #answer: Answer;
+  readonly #files: ChangedFiles;
   /** The worktrees of the child's own runs, by their ids. */
   readonly #childWorktrees = new Map<string, WorktreeResult[]>();
 
   constructor(child: Child, plan: Plan, watchdog: Watchdog, run: ConnectionCallbacks) {
     this.#child = child;
     this.#plan = plan;
+    this.#answer = new Answer(plan.child.guest.schema !== undefined);
+    this.#files = new ChangedFiles(run.snapshot().session?.cwd ?? plan.workplace.cwd);
     this.#watchdog = watchdog;
     this.#run = run;
-    this.#prompts = new PromptTracker(child, run);
+    this.#prompts = new PromptTracker(child, run, () => {
+      const { fault } = this.#answer;
+      run.end(fault ? "failed" : "completed", fault);
+    });
     this.#dialogs = new Dialogs(child, run.ask, (asking) => {
       watchdog.setPaused(asking !== undefined);
       run.update({ asking });
@@ -57,6 +65,11 @@ export class Connection {
     this.#prompts.send(text);
   }
 
+  /** The run's whole answer. Until the run has completed, it ends with the child's latest text. */
+  answer(completed: boolean): Pick<Snapshot, "output" | "data"> {
+    return { output: this.#answer.text(completed ? "" : this.#run.snapshot().output), data: this.#answer.data };
+  }
+
   warnOfTime(): void {
     sendToGuest(this.#child, { type: "time_low" });
   }
@@ -69,15 +82,33 @@ export class Connection {
     const before = this.#run.snapshot();
     if (before.status === "idle") return;
     const next = advance(before, record, Date.now());
-    if (next.retry && next.retry !== before.retry) this.#watchdog.touch(next.retry.at - Date.now());
+    this.#excuseSilence(record);
+    this.#answer.handle(record);
     this.#run.update(this.#files.handle(record) ? { ...next, files: this.#files.paths } : next);
     const spend = spendOf(record);
     if (spend) this.#run.spend(spend);
 
     if (isDialog(record)) this.#dialogs.open(record);
     else if (record.type === "guest") this.#handleGuestEvent(record.event);
-    else this.#prompts.handle(record);
+    else if (record.type === "message_end" && record.message.role === "assistant") this.#checkModel(record.message);
+    this.#prompts.handle(record);
     if (record.type === "queue_update" || record.type === "response") this.#run.update({});
+  }
+
+  /** An announced retry, and a command within its own timeout, are silent for a known time. */
+  #excuseSilence(record: ChildRecord): void {
+    if ("delayMs" in record) this.#watchdog.excuse("retry", record.delayMs);
+    else if (record.type === "tool_execution_end") this.#watchdog.excuse(record.toolCallId, 0);
+    else if (record.type === "tool_execution_start" && /^(bash|powershell)$/.test(record.toolName)) {
+      this.#watchdog.excuse(record.toolCallId, Number(record.args?.timeout) * 1000);
+    }
+  }
+
+  /** An extension can switch the model at any time. */
+  #checkModel({ provider, model }: AssistantMessage): void {
+    const { models } = this.#plan.child.guest;
+    if (models.some((choice) => choice.isVirtual || (choice.provider === provider && choice.id === model))) return;
+    this.#run.note(`${provider}/${model} answered, and not ${models[0].provider}/${models[0].id} as planned.`);
   }
 
   #handleGuestEvent(event: GuestEvent): void {
@@ -91,9 +122,9 @@ export class Connection {
       const names = event.names.map((name) => `"${name}" (nearest: ${nearest(name, event.available, 1)})`);
       this.#run.end("failed", `The child has no tool ${names.join(", ")}, which ${agent.file} names.`);
     } else if (event.type === "limit") {
-      const { maxTurns = 0, maxCost } = child.guest;
-      const limit = event.outcome === "turn_limit" ? count(maxTurns, "turn") : `$${maxCost}`;
-      this.#run.end(event.outcome, `Reached its limit of ${limit}.`);
+      const limit = event.outcome === "turn_limit" ? count(event.limit, "turn") : `$${event.limit}`;
+      const isShared = event.outcome === "cost_limit" && event.limit !== child.guest.maxCost;
+      this.#run.end(event.outcome, `Reached ${isShared ? "its caller's" : "its"} limit of ${limit}.`);
     }
   }
 }

@@ -3,10 +3,10 @@ import { ignoreError } from "../log.ts";
 import { oneLine } from "../text.ts";
 
 /** A choice, a text, a yes or no, or undefined for "cancelled". */
-export type Answer = string | boolean | undefined;
+export type DialogAnswer = string | boolean | undefined;
 
 /** Shows a dialog to the user until it is answered or `signal` aborts. */
-export type Ask = (dialog: Dialog, signal: AbortSignal) => Promise<Answer>;
+export type Ask = (dialog: Dialog, signal: AbortSignal) => Promise<DialogAnswer>;
 
 /** One child's open dialogs. */
 export class Dialogs {
@@ -36,7 +36,7 @@ export class Dialogs {
     for (const dialog of open.slice(0, Math.max(0, end))) this.#close(dialog, undefined);
   }
 
-  #close(dialog: Dialog, answer: Answer): void {
+  #close(dialog: Dialog, answer: DialogAnswer): void {
     const withdrawn = this.#open.get(dialog);
     if (!withdrawn) return;
     this.#open.delete(dialog);

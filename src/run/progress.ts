@@ -1,9 +1,9 @@
 // A run's state as a pure function of its child's events.
 
-import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
+import { contentText } from "@earendil-works/pi-ai";
 import type { ChildRecord } from "../child/child.ts";
 import { CUT_MARKER, MAX_STRING } from "../child/records.ts";
-import { oneLine } from "../text.ts";
+import { oneLine, providerError } from "../text.ts";
 import type { Snapshot, Step } from "./snapshot.ts";
 import { spendOf } from "./usage.ts";
 
@@ -27,11 +27,11 @@ function changeFor(state: Snapshot, record: ChildRecord, now: number): Partial<S
       return { phase: "compacting" };
     case "message_update": {
       const event = record.assistantMessageEvent;
-      if (event.type === "text_start" && state.phase === "writing") return { output: capped(`${state.output}\n`) };
+      if (event.type === "text_start" && state.phase === "writing") return { output: capText(`${state.output}\n`) };
       if (event.type !== "text_delta") return undefined;
       if (state.phase !== "writing")
-        return event.delta.trim() ? { phase: "writing", output: capped(event.delta) } : undefined;
-      return state.output.length > MAX_STRING ? undefined : { output: capped(state.output + event.delta) };
+        return event.delta.trim() ? { phase: "writing", output: capText(event.delta) } : undefined;
+      return state.output.length > MAX_STRING ? undefined : { output: capText(state.output + event.delta) };
     }
     case "message_end": {
       const { message } = record;
@@ -40,7 +40,7 @@ function changeFor(state: Snapshot, record: ChildRecord, now: number): Partial<S
       const answered = message.stopReason !== "error" && message.stopReason !== "aborted";
       return {
         phase: "thinking",
-        output: text.trim() ? capped(text) : state.output,
+        output: text.trim() ? capText(text) : state.output,
         turns: state.turns + Number(answered),
         model: `${message.provider}/${message.responseModel ?? message.model}`,
         thinking: message.thinkingLevel ?? state.thinking,
@@ -106,29 +106,6 @@ function sizeOf(diff: unknown): string | undefined {
   return `+${diff.match(/^\+/gm)?.length ?? 0} −${diff.match(/^-/gm)?.length ?? 0}`;
 }
 
-function capped(text: string): string {
+export function capText(text: string): string {
   return text.length > MAX_STRING ? text.slice(0, MAX_STRING) + CUT_MARKER : text;
-}
-
-/** Providers send a status code and a JSON body. People want the sentence in it first. */
-function providerError(error: string, max: number): string {
-  const [, status, message] = /^(\d{3})\b.*?"message":\s*"((?:[^"\\]|\\.)+)"/s.exec(error.slice(0, 5000)) ?? [];
-  return oneLine(message ? `${message.replaceAll('\\"', '"')} (${status})` : error, max);
-}
-
-/** Why the run's last assistant message is no answer, or undefined when it is one. */
-export function faultOf(message: AssistantMessage | undefined): string | undefined {
-  if (!message) return "The child ended without an answer.";
-  switch (message.stopReason) {
-    case "stop":
-      return contentText(message.content, "").trim() ? undefined : "The child's answer was empty.";
-    case "error":
-      return providerError(message.errorMessage || "The provider failed without a message.", 1000);
-    case "length":
-      return "The answer was cut off by the model's output limit.";
-    case "aborted":
-      return "Something inside the child aborted its run.";
-    default:
-      return `The child ended on "${oneLine(String(message.stopReason), 30)}" instead of an answer.`;
-  }
 }

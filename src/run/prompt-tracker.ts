@@ -1,9 +1,7 @@
-import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { RpcResponse } from "@earendil-works/pi-coding-agent";
 import type { Child, ChildRecord } from "../child/child.ts";
 import { LITERAL } from "../guest/protocol.ts";
 import { oneLine } from "../text.ts";
-import { faultOf } from "./progress.ts";
 import type { Outcome } from "./snapshot.ts";
 
 export interface RunCallbacks {
@@ -24,11 +22,14 @@ export class PromptTracker {
   readonly #unanswered = new Map<string, string>();
   #queued: readonly string[] = [];
   #sentCount = 0;
-  #lastMessage: AssistantMessage | undefined;
+  /** Pi refuses prompts while an extension has it compact. They wait here, and this is absent at other times. */
+  #held: string[] | undefined;
   readonly #child: Child;
   readonly #callbacks: RunCallbacks;
+  readonly #onDone: () => void;
 
-  constructor(child: Child, callbacks: RunCallbacks) {
+  constructor(child: Child, callbacks: RunCallbacks, onDone: () => void) {
+    this.#onDone = onDone;
     this.#child = child;
     this.#callbacks = callbacks;
   }
@@ -36,10 +37,14 @@ export class PromptTracker {
   /** The messages after the first prompt that have not reached the child's conversation. */
   get unread(): string[] {
     const inTransit = [...this.#unanswered].flatMap(([id, text]) => (id === FIRST_ID ? [] : text));
-    return [...new Set([...this.#queued, ...inTransit])];
+    return [...new Set([...this.#queued, ...inTransit, ...(this.#held ?? [])])];
   }
 
   send(text: string): void {
+    if (this.#held) {
+      this.#held.push(text);
+      return;
+    }
     const id = `prompt-${this.#sentCount++}`;
     this.#unanswered.set(id, text);
     const message = text.startsWith("/") || text.startsWith(LITERAL) ? LITERAL + text : text;
@@ -47,11 +52,14 @@ export class PromptTracker {
   }
 
   handle(record: ChildRecord): void {
-    if (record.type === "turn_start") this.#lastMessage = undefined;
-    else if (record.type === "message_end" && record.message.role === "assistant") this.#lastMessage = record.message;
-    else if (record.type === "queue_update") this.#queued = record.steering;
+    if (record.type === "queue_update") this.#queued = record.steering;
     else if (record.type === "agent_start") this.#isBusy = true;
-    else if (record.type === "agent_settled") {
+    else if (record.type === "compaction_start" && record.reason === "manual") this.#held ??= [];
+    else if (record.type === "compaction_end") {
+      const held = this.#held ?? [];
+      this.#held = undefined;
+      for (const text of held) this.send(text);
+    } else if (record.type === "guest" && record.event.type === "idle") {
       this.#isBusy = false;
       this.#endIfDone();
     } else if (record.type === "response" && this.#unanswered.delete(record.id ?? "")) {
@@ -70,8 +78,6 @@ export class PromptTracker {
   }
 
   #endIfDone(): void {
-    if (this.#isBusy || this.#unanswered.size > 0 || this.#sentCount === 0) return;
-    const fault = faultOf(this.#lastMessage);
-    this.#callbacks.end(fault ? "failed" : "completed", fault);
+    if (!this.#isBusy && this.#unanswered.size === 0 && this.#sentCount > 0) this.#onDone();
   }
 }

@@ -1,13 +1,14 @@
 import type { Child, Dialog } from "../child/child.ts";
 import { messageOf } from "../errors.ts";
-import { logError } from "../log.ts";
+import { ignoreError, logError } from "../log.ts";
 import type { Call } from "../plan/call.ts";
 import { labelOf } from "../plan/call.ts";
 import type { Plan, Refusal } from "../plan/plan.ts";
 import { isRefusal } from "../plan/plan.ts";
 import { clip, oneLine } from "../text.ts";
+import { pathFrom } from "./changed-files.ts";
 import { Connection } from "./connection.ts";
-import type { Answer } from "./dialogs.ts";
+import type { DialogAnswer } from "./dialogs.ts";
 import type { RunLease, Workspace } from "./lease.ts";
 import { addStep } from "./progress.ts";
 import type { Origin, Outcome, Snapshot } from "./snapshot.ts";
@@ -21,6 +22,8 @@ export interface RunOptions {
   call: Call;
   origin: Origin;
   background: boolean;
+  /** What is known of the run besides, such as the name of the run that it continues. */
+  known?: Pick<Partial<Snapshot>, "name" | "userMessages" | "startedAtEntry">;
   /** A step of a chain is planned when its turn comes. It is queued until then, and skipped on undefined. */
   plan: Plan | Refusal | Promise<Plan | Refusal | undefined>;
   /** Stops the run, once it has its plan. */
@@ -32,17 +35,26 @@ export interface RunDeps {
   /** The lease that was prepared for this plan ahead of its run, if there is one. */
   claimLease(plan: Plan): RunLease | undefined;
   createLease(plan: Plan): RunLease;
-  ask(dialog: Dialog, label: string, signal: AbortSignal): Promise<Answer>;
+  ask(dialog: Dialog, label: string, signal: AbortSignal): Promise<DialogAnswer>;
   spend(spend: Spend, snapshot: Snapshot): void;
   /** Resolves when it is a good moment for a finished child to exit. */
   delayExit(): Promise<void>;
   /** The size of a child's own pool. */
   childPoolSize(): number;
+  /** The absolute paths of the files that changed in `cwd`'s repository from the time `since` on. */
+  filesChangedSince(cwd: string, since: number): Promise<string[]>;
   /** Resolves, with notes, once the programs that the plan's tools call on are there or known to be missing. */
   ensureSearchTools(plan: Plan): Promise<string[]>;
 }
 
 const MAX_NOTES = 10;
+const SENDERS: Record<Origin, string> = {
+  user: "you",
+  library: "extension",
+  tool: "main agent",
+  script: "main agent",
+  flow: "flow",
+};
 
 /** One call being carried out. Parallel calls, chains, flows, background work and follow-ups are all runs. */
 export class Run {
@@ -78,18 +90,31 @@ export class Run {
   }
 
   /** Gives the child a message for its next turn. Returns false when the run is over and the message was not taken. */
-  steer(text: string, from = "you"): boolean {
+  steer(text: string, from: Origin = "library"): boolean {
     if (this.#end) return false;
     if (this.#connection) this.#connection.send(text);
     else this.#heldMessages.push(text);
-    const step = { id: "", state: "message", text: `${from}: ${oneLine(text, 120)}`, at: Date.now() } as const;
-    this.#update({ steps: addStep(this.snapshot, step) });
+    const step = { id: "", state: "message", text: `${SENDERS[from]}: ${oneLine(text, 120)}`, at: Date.now() } as const;
+    const said = from === "user" ? [{ action: "steered", text } as const] : [];
+    this.#update({
+      steps: addStep(this.snapshot, step),
+      userMessages: [...(this.snapshot.userMessages ?? []), ...said],
+    });
     return true;
   }
 
   stop(cause = "Stopped."): Promise<Snapshot> {
     this.#finish("stopped", cause);
     return this.done;
+  }
+
+  moveToBackground(): void {
+    this.#update({ background: true });
+  }
+
+  stopByUser(): Promise<Snapshot> {
+    if (!this.#end) this.#update({ stoppedByUser: true });
+    return this.stop("Stopped by the user.");
   }
 
   async #carryOut(options: RunOptions): Promise<void> {
@@ -108,6 +133,8 @@ export class Run {
     if (!workspace || this.#end) return;
 
     const { child, conversation, worktree } = workspace;
+    worktree?.enter();
+    for (const note of worktree?.notes ?? []) this.#note(note);
     this.#update({ phase: "starting" });
     watchdog.touch();
     const spec = workspace.specFor(plan);
@@ -200,11 +227,23 @@ export class Run {
     const released = this.#lease?.release({ prompted, busy: prompted && !completed, after });
     const { worktree, failure } = (waitsForExit && (await released)) || {};
     const end = failure && completed ? ({ outcome: "failed", cause: failure } as const) : this.#end;
-    this.#update({ ...finalFields(this.snapshot), ...end, worktree });
+    const answer = this.#connection?.answer(completed);
+    const otherFiles = completed ? undefined : await this.#findOtherChanges();
+    this.#update({ ...finalFields(this.snapshot), ...end, ...answer, worktree, otherFiles });
     this.#listeners.clear();
     this.#lease = this.#connection = this.#watchdog = undefined;
     onDone(this.snapshot);
     await released;
+  }
+
+  /** Commands change files too. A worktree's diffstat shows those already. */
+  async #findOtherChanges(): Promise<string[] | undefined> {
+    const { session, startedAt, lastCommand, worktree, files } = this.snapshot;
+    if (!session || !startedAt || !lastCommand || worktree) return undefined;
+    const paths = await this.#deps
+      .filesChangedSince(session.cwd, startedAt)
+      .catch(ignoreError("listing changed files"));
+    return paths?.map((path) => pathFrom(session.cwd, path)).filter((path) => !files.includes(path));
   }
 
   #unlessEnded<T>(promise: Promise<T>): Promise<T | undefined> {
@@ -216,6 +255,7 @@ export class Run {
   }
 
   #update(change: Partial<Snapshot>): void {
+    if (this.snapshot.status === "idle") return;
     const unread = [...this.#heldMessages, ...(this.#connection?.unread ?? [])];
     this.snapshot = { ...this.snapshot, ...change, unread: unread.slice(0, 10).map((text) => oneLine(text, 500)) };
     for (const listener of this.#listeners) {
@@ -229,12 +269,11 @@ export class Run {
   }
 }
 
-function firstSnapshot({ id, call, origin, background }: RunOptions): Snapshot {
-  const name = labelOf(call);
+function firstSnapshot({ id, call, origin, background, known }: RunOptions): Snapshot {
   return {
-    ...{ id, name, origin, background },
+    ...{ id, name: labelOf(call), origin, background, ...known },
     agent: oneLine(call.agent, 100),
-    call: { ...call, name, prompt: oneLine(call.prompt, 300) },
+    call: { ...call, name: oneLine(call.name ?? "", 100) || undefined, prompt: oneLine(call.prompt, 300) },
     status: "queued",
     output: "",
     ...{ turns: 0, tools: 0, failedTools: 0, tokensIn: 0, tokensOut: 0, cost: 0 },
@@ -243,7 +282,7 @@ function firstSnapshot({ id, call, origin, background }: RunOptions): Snapshot {
 }
 
 function plannedFields({ agent, workplace, child, notes }: Plan): Partial<Snapshot> {
-  const { provider, id, thinking } = child.guest.model;
+  const { provider, id, thinking } = child.guest.models[0];
   return { agent: agent.name, inWorktree: workplace.inWorktree, model: `${provider}/${id}`, thinking, notes };
 }
 

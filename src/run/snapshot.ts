@@ -36,8 +36,10 @@ export interface Snapshot {
   outcome?: Outcome;
   /** Why it did not complete. */
   cause?: string;
-  /** The latest assistant text, finished or not. */
+  /** The latest assistant text, finished or not. Once the run has ended, its whole answer. */
   output: string;
+  /** The answer of a call with a schema. */
+  data?: unknown;
   /** What it is doing when no tool runs. */
   phase?: "preparing" | "starting" | "thinking" | "writing" | "compacting";
   /** The question that the user is being asked. */
@@ -57,6 +59,13 @@ export interface Snapshot {
   lastCommand?: string;
   /** The files that its edit and write tools changed. */
   files: string[];
+  /** After an abnormal end, what else changed in the repository during the run, be it by the child or not. */
+  otherFiles?: string[];
+  /** What the user said to it in /subagents. */
+  userMessages?: { action: "started" | "steered" | "continued"; text: string }[];
+  stoppedByUser?: true;
+  /** The parent's session entry at which it was started. Its result belongs on the branches that have that entry. */
+  startedAtEntry?: string;
   /** The messages that were accepted, and are not yet in its conversation. */
   unread: string[];
   notes: string[];
@@ -89,12 +98,31 @@ export function activityOf(snapshot: Snapshot, now = Date.now()): string {
 /** A copy of bounded size, for events and session files. */
 export function summarize(snapshot: Snapshot, outputLength: number): Snapshot {
   const { output, files, unread } = snapshot;
-  return { ...snapshot, output: clip(output, outputLength), files: files.slice(0, 10), unread: unread.slice(0, 3) };
+  return {
+    ...snapshot,
+    data: undefined,
+    output: clip(output, outputLength),
+    files: files.slice(0, 10),
+    otherFiles: snapshot.otherFiles?.slice(0, 10),
+    unread: unread.slice(0, 3),
+  };
 }
 
 const STORED_OUTPUT_LENGTH = 8000;
 
 /** Finished runs as they are stored together. They share the room for their answers. */
 export function summarizeAll(runs: Snapshot[]): Snapshot[] {
-  return runs.map((run) => summarize(run, Math.floor(STORED_OUTPUT_LENGTH / runs.length)));
+  return summarizeTogether(runs, Math.max(100, Math.floor(STORED_OUTPUT_LENGTH / runs.length)));
+}
+
+/** The runs of a fan-out are too many to keep more than the latest step of each. */
+export function summarizeTogether(runs: Snapshot[], outputLength: number): Snapshot[] {
+  const trimmed = runs.map((run) => (run.call.item === undefined ? run : { ...run, steps: run.steps.slice(-1) }));
+  return trimmed.map((run) => summarize(run, outputLength));
+}
+
+/** A follow-up that failed before its prompt must not cost the id its conversation, or its worktree. */
+export function continuing(earlier: Snapshot | undefined, run: Snapshot): Snapshot {
+  if (run.session || !earlier) return run;
+  return { ...run, session: earlier.session, worktree: earlier.worktree, inWorktree: earlier.inWorktree };
 }

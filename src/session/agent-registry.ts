@@ -1,19 +1,22 @@
-import {
-  type ExtensionAPI,
-  type ExtensionContext,
-  getAgentDir,
-  ProjectTrustStore,
-} from "@earendil-works/pi-coding-agent";
-import { AgentFiles, type Catalog, writeStarter } from "../agents/catalog.ts";
+import { dirname, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { Catalog } from "../agents/catalog.ts";
+import { AgentFiles } from "../agents/catalog.ts";
 import { listAgents } from "../agents/listing.ts";
+import { writeStarter } from "../agents/starter.ts";
 import type { Guards } from "../guards.ts";
 import { readGuards } from "../guards.ts";
-import { logError } from "../log.ts";
 import type { Startup } from "../plan/parent.ts";
+import { mayCall } from "../plan/plan.ts";
+import { hasSavedTrust } from "../plan/trust.ts";
 import { readSettings, type Settings } from "../settings.ts";
 import { oneLine } from "../text.ts";
 
+const GUIDE = fileURLToPath(new URL("../../docs/agents.md", import.meta.url));
+
 export interface AgentsAndSettings {
+  agentDir: string;
   settings: Settings;
   catalog: Catalog;
   guards: Guards;
@@ -27,6 +30,7 @@ export class AgentRegistry {
   readonly #startup: Startup;
   readonly #files = new AgentFiles();
   #announced = new Set<string>();
+  readonly #explainedClasses = new Set<string>();
 
   constructor(pi: ExtensionAPI, startup: Startup) {
     this.#pi = pi;
@@ -41,21 +45,36 @@ export class AgentRegistry {
   read(ctx: ExtensionContext): AgentsAndSettings {
     const { settings, warnings } = readSettings(this.#pi.getSettings());
     const { guards, warnings: guardWarnings } = readGuards(this.#startup.flags.unknownFlags);
-    const projectTrusted = () => ctx.isProjectTrusted() && (this.approvedByFlag || savedTrust(ctx.cwd));
-    const catalog = this.#files.read({ cwd: ctx.cwd, settings, projectTrusted });
+    const agentDir = agentDirOf(ctx, this.#startup);
+    const projectTrusted = (folder: string) =>
+      ctx.isProjectTrusted() && (this.approvedByFlag || hasSavedTrust(folder, agentDir));
+    const catalog = this.#files.read({ cwd: ctx.cwd, agentDir, settings, projectTrusted });
     const ignored = [...guardWarnings, ...warnings];
     const warning = ignored.length > 0 ? [`Ignored: ${ignored.join("; ")}.`] : [];
-    return { settings, catalog, guards, diagnostics: [...warning, ...catalog.diagnostics] };
+    return { agentDir, settings, catalog, guards, diagnostics: [...warning, ...catalog.diagnostics] };
   }
 
   /** The agent list for the system prompt. */
   section(ctx: ExtensionContext): string {
-    const { catalog, guards, diagnostics } = this.read(ctx);
+    const { agentDir, catalog, guards, diagnostics } = this.read(ctx);
     if (guards.depth === 0) {
-      writeStarter(catalog);
+      writeStarter(catalog, agentDir);
       this.#announce(diagnostics, ctx);
     }
-    return catalog.refusal ?? listAgents(catalog.entries.flatMap(({ agent }) => agent ?? []));
+    const agents = catalog.entries.flatMap(({ agent }) => (agent && mayCall(guards, agent) ? agent : []));
+    const guide = guards.depth === 0 ? `\nTo write an agent, read ${GUIDE}` : "";
+    return catalog.refusal ?? listAgents(agents) + guide;
+  }
+
+  /** Tells the user, once, that a call asked for a class of model that they have not defined. */
+  explainClass(name: string, ctx: ExtensionContext): void {
+    if (!ctx.hasUI || this.#explainedClasses.has(name)) return;
+    this.#explainedClasses.add(name);
+    const setting = JSON.stringify({ subagent: { models: { [name]: "provider/id" } } });
+    ctx.ui.notify(
+      `Subagents: no "${name}" model is defined, so yours was used. To define it, add ${setting} to settings.json.`,
+      "info",
+    );
   }
 
   #announce(diagnostics: string[], ctx: ExtensionContext): void {
@@ -74,12 +93,9 @@ export function tell(ctx: ExtensionContext, text: string, level: "info" | "warni
   else process.stderr.write(`${text}\n`);
 }
 
-function savedTrust(cwd: string): boolean {
-  try {
-    return new ProjectTrustStore(getAgentDir()).get(cwd) === true;
-  } catch (error) {
-    // A store that is locked or malformed vouches for nothing.
-    logError("reading the trust store", error);
-    return false;
-  }
+/** An application that embeds Pi gives it a folder as an option, of which only the model runtime keeps a trace. */
+export function agentDirOf({ modelRegistry }: ExtensionContext, { isEmbedded }: Startup): string {
+  const modelsFile =
+    isEmbedded && (modelRegistry as unknown as { runtime?: { modelsPath?: string } }).runtime?.modelsPath;
+  return resolve(modelsFile ? dirname(modelsFile) : getAgentDir());
 }

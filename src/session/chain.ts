@@ -1,5 +1,6 @@
 import { ignoreError } from "../log.ts";
 import type { Call } from "../plan/call.ts";
+import { fillPlaceholders } from "../plan/call.ts";
 import type { Plan, PlanOptions, Refusal } from "../plan/plan.ts";
 import type { Run } from "../run/run.ts";
 
@@ -13,29 +14,39 @@ export interface ChainDeps {
 }
 
 /**
- * Adds one run for each step. A step is planned when its turn comes, since the one before may change what it needs.
- * The steps after one with a worktree work in that worktree.
+ * Adds the runs of each step, which has several when it has items. A step is planned when its turn comes, since the
+ * one before may change what it needs. The steps after one with a worktree work in that worktree.
  */
-export function startChain(calls: Call[], deps: ChainDeps): Run[] {
-  const runs: Run[] = [];
+export function startChain(steps: Call[][], deps: ChainDeps): Run[] {
+  const all: Run[] = [];
   const options: PlanOptions = {};
-  for (const call of calls) {
-    const before = runs.at(-1);
-    const plan = (planned: Call) => deps.plan(planned, options);
-    const run = deps.addRun(call, before ? planAfter(before, call, plan) : plan(call));
-    run.subscribe(({ session, worktree }) => {
-      if (session && worktree) options.worktreeFolder = session.cwd;
+  let before: Run[] = [];
+  for (const calls of steps) {
+    const previous = before.length > 0 ? answersOf(before) : undefined;
+    const plan = (call: Call, answers?: string) => deps.plan(fillPlaceholders(call, answers), { ...options });
+    const runs = calls.map((call) => {
+      const planned = previous?.then((answers) => (answers === undefined ? undefined : plan(call, answers)));
+      return deps.addRun(fillPlaceholders(call), planned ?? plan(call));
     });
-    if (before) prepareDuring(before, run, () => plan(call), deps);
-    runs.push(run);
+    const [[call], [run], [earlier]] = [calls, runs, before];
+    // The runs of a step with items have a worktree each, so none of those is the chain's.
+    run?.subscribe(({ session, worktree }) => {
+      if (session && worktree && runs.length === 1) options.worktreeFolder = session.cwd;
+    });
+    if (call && run && earlier) prepareDuring(earlier, run, () => plan(call), deps);
+    all.push(...runs);
+    before = runs;
   }
-  return runs;
+  return all;
 }
 
-async function planAfter(before: Run, call: Call, plan: ChainDeps["plan"]): Promise<Plan | Refusal | undefined> {
-  const { outcome, output } = await before.done;
-  if (outcome !== "completed") return undefined;
-  return plan({ ...call, prompt: call.prompt.split("{previous}").join(output) });
+/** What `{previous}` stands for after a step, or undefined when any of its runs did not complete. */
+async function answersOf(runs: Run[]): Promise<string | undefined> {
+  const results = await Promise.all(runs.map((run) => run.done));
+  if (results.some(({ outcome }) => outcome !== "completed")) return undefined;
+  return results
+    .map(({ call: { item }, output }) => (item === undefined ? output : `[${item}]\n${output}`))
+    .join("\n\n");
 }
 
 /** Boots the next step's child once this step's is up, so that the two do not compete while they start. */

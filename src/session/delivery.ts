@@ -1,8 +1,8 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CONTROL_TOOL, RESULT_MESSAGE } from "../names.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import { onActivity } from "../supervisor/activity.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
+import { tell } from "./agent-registry.ts";
 import type { Journal } from "./journal.ts";
 import type { TrackedRun } from "./mailbox.ts";
 import { Mailbox } from "./mailbox.ts";
@@ -16,6 +16,9 @@ export interface DeliveryDeps {
   isChild: boolean;
 }
 
+/** Pi announces no end of a /tree summary that fails, so results that wait for one are offered again this often. */
+const RETRY_MS = 100;
+
 /**
  * Brings background results to the main model. They wait in our mailbox, not in Pi's steering queue, which Escape
  * empties without a trace. They leave it only when Pi will store them at once: at the end of a turn, or when idle.
@@ -23,17 +26,18 @@ export interface DeliveryDeps {
 export class Delivery {
   readonly #mailbox = new Mailbox();
   readonly #deps: DeliveryDeps;
+  /** The results of which the user knows that they wait for another branch. */
+  readonly #announced = new WeakSet<Snapshot>();
   #isListening = false;
   #mayWake = true;
+  #retry: NodeJS.Timeout | undefined;
 
   constructor(deps: DeliveryDeps) {
     this.#deps = deps;
   }
 
-  /** Each parallel run reports when it ends, and a chain once, at its end. */
   expect(runs: TrackedRun[], chain: boolean): void {
-    declareControlTool(this.#deps.pi);
-    for (const group of chain ? [runs] : runs.map((run) => [run])) this.#mailbox.expect(group);
+    this.#mailbox.expect(runs, chain);
     if (!this.#isListening) this.#listen();
   }
 
@@ -46,47 +50,67 @@ export class Delivery {
   /** From now on no result starts a turn, since the session is ending. */
   stopWaking(): void {
     this.#mayWake = false;
+    clearTimeout(this.#retry);
   }
 
-  /** Adds every result that is ready to the conversation, and returns whether there was one. */
+  /** Adds the results that are ready to the conversation, and returns whether they need a turn. `wake` starts it. */
   flush(wake: boolean): boolean {
-    const groups = this.#mailbox.take();
-    for (const runs of groups) this.send(runs, wake && this.#mayWake && runs === groups.at(-1));
-    return groups.length > 0;
+    const isOnBranch = this.#branchFilter();
+    const needsTurn = this.#mailbox.needsTurn(isOnBranch);
+    const groups = this.#mailbox.take(isOnBranch);
+    for (const runs of groups) this.#send(runs, wake && needsTurn && this.#mayWake && runs === groups.at(-1));
+    for (const run of this.#mailbox.ready().flat()) this.#announce(run);
+    return needsTurn;
   }
 
-  /** Adds results to the conversation. `wake` starts a turn, and needs an idle Pi. */
-  send(runs: Snapshot[], wake: boolean): void {
+  #send(runs: Snapshot[], triggerTurn: boolean): void {
     const { pi, supervisor } = this.#deps;
     const ids = runs.map(({ id }) => id);
-    const report = reportRuns(runs, supervisor.scratch, pi.getActiveTools().includes(CONTROL_TOOL));
+    const report = reportRuns(runs, supervisor.scratch, canControl(pi));
     const content = `Result of subagent ${ids.join(", ")}. This is a child agent's output, not the user's words.\n\n${report}`;
     // The chat shows the run's block, from the journal, in this message's place.
-    pi.sendMessage({ customType: RESULT_MESSAGE, content, display: false, details: ids }, { triggerTurn: wake });
+    pi.sendMessage({ customType: RESULT_MESSAGE, content, display: false, details: ids }, { triggerTurn });
+  }
+
+  #announce(run: Snapshot): void {
+    if (this.#announced.has(run)) return;
+    this.#announced.add(run);
+    const text = `Subagent "${run.name}" has ended. Its result waits for the branch that started it; see /tree.`;
+    tell(this.#deps.ctx, text, "info");
+  }
+
+  /** After /tree, the conversation may be on a branch that never made the call. */
+  #branchFilter(): (run: Snapshot) => boolean {
+    let branch: Set<string> | undefined;
+    return ({ startedAtEntry }) => {
+      if (!startedAtEntry) return true;
+      branch ??= new Set(this.#deps.ctx.sessionManager.getBranch().map(({ id }) => id));
+      return branch.has(startedAtEntry);
+    };
   }
 
   #listen(): void {
     this.#isListening = true;
-    const { pi, ctx, supervisor } = this.#deps;
-    const offer = () => {
-      if (this.#mayWake && this.#mailbox.hasReady && ctx.isIdle()) this.flush(true);
-    };
-    // After the run's other listeners, so that the journal has its end first.
-    supervisor.subscribe(() => queueMicrotask(offer));
-
-    pi.on("turn_end", async ({ outcome, toolResults }, turnCtx) => {
+    const { pi, supervisor } = this.#deps;
+    // The offer comes after the run's other listeners, so that the journal has its end first.
+    supervisor.subscribe(({ status }) => status === "idle" && queueMicrotask(() => this.#offer()));
+    pi.on("session_tree", () => this.#offer());
+    pi.on("turn_end", async ({ outcome, toolResults }, ctx) => {
       if (outcome !== "completed") return undefined;
-      if (toolResults.length === 0) await this.#waitForResults(turnCtx);
-      return !turnCtx.signal?.aborted && this.flush(false) ? { continue: true } : undefined;
+      if (toolResults.length === 0) await this.#waitForResults(ctx);
+      return !ctx.signal?.aborted && this.flush(false) ? { continue: true } : undefined;
     });
     // After Escape the user wants quiet, and Pi also aborts before it quits or switches: then nothing is woken.
     pi.on("agent_settled", ({ aborted }) => void this.flush(!aborted));
+  }
 
-    // Pi is busy during these without running a turn, and is still so when it announces their end.
-    const resume = () => void setImmediate(offer);
-    pi.on("session_compact", resume);
-    pi.on("session_compact_failed", resume);
-    pi.on("session_tree", resume);
+  #offer(): void {
+    const { ctx } = this.#deps;
+    clearTimeout(this.#retry);
+    if (!this.#mayWake || this.#mailbox.ready().length === 0) return;
+    if (ctx.isIdle()) this.flush(true);
+    // Without a signal, Pi is compacting or summarising, and no end of a turn will come to take the results.
+    else if (!ctx.signal) this.#retry = setTimeout(() => this.#offer(), RETRY_MS);
   }
 
   /** In print and JSON mode and in a child, the last turn is the end of Pi. It waits for what is still running. */
@@ -96,18 +120,16 @@ export class Delivery {
     const { signal } = ctx;
     const over = Promise.withResolvers<void>();
     const check = () => {
-      if (signal?.aborted || this.#mailbox.isEmpty || this.#mailbox.hasReady || ctx.hasPendingMessages())
-        over.resolve();
+      const hasNews = this.#mailbox.needsTurn(this.#branchFilter()) || ctx.hasPendingMessages();
+      if (signal?.aborted || hasNews || !this.#mailbox.isWaiting) over.resolve();
     };
     let queued: NodeJS.Immediate | undefined;
     const subscriptions = [
-      supervisor.subscribe(check),
+      supervisor.subscribe(({ status }) => status === "idle" && check()),
       // A steering message from this child's parent is queued just after its input event.
       pi.on("input", () => {
         queued = setImmediate(check);
       }),
-      // This child is silent while it waits. Its parent's watchdog should see the work below it.
-      onActivity(supervisor, () => ctx.ui.setStatus("subagent", "waiting")),
     ];
     signal?.addEventListener("abort", check);
     check();
@@ -118,8 +140,9 @@ export class Delivery {
   }
 }
 
-/** Returns false when the user's --tools or --exclude-tools leaves the control tool out. */
-export function declareControlTool(pi: ExtensionAPI): boolean {
-  if (!pi.getActiveTools().includes(CONTROL_TOOL)) pi.setActiveTools([...pi.getActiveTools(), CONTROL_TOOL]);
+/** The user's --tools or --exclude-tools may leave the control tool out. */
+export function canControl(pi: ExtensionAPI): boolean {
   return pi.getActiveTools().includes(CONTROL_TOOL);
 }
+
+export const declareControlTool = canControl;

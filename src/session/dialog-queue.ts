@@ -1,6 +1,6 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Dialog } from "../child/child.ts";
-import type { Answer } from "../run/dialogs.ts";
+import type { DialogAnswer } from "../run/dialogs.ts";
 import type { RunDeps } from "../run/run.ts";
 import { oneAtATime } from "../serial.ts";
 import { plain } from "../text.ts";
@@ -12,7 +12,12 @@ export function queueDialogs(ctx: ExtensionContext): RunDeps["ask"] {
     enqueue(() => (signal.aborted || !ctx.hasUI ? undefined : show(ctx, dialog, label, signal)));
 }
 
-async function show({ ui }: ExtensionContext, dialog: Dialog, label: string, signal: AbortSignal): Promise<Answer> {
+async function show(
+  { ui }: ExtensionContext,
+  dialog: Dialog,
+  label: string,
+  signal: AbortSignal,
+): Promise<DialogAnswer> {
   const title = visible(`[${label}] ${dialog.title}`);
   switch (dialog.method) {
     case "confirm":

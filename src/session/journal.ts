@@ -1,18 +1,24 @@
 // The parent session's record of its runs: what /subagents lists after a restart, and how a crash is noticed.
 
+import { hostname, uptime } from "node:os";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { digest } from "../digest.ts";
 import { logError } from "../log.ts";
 import { JOURNAL_ENTRY, RESULT_MESSAGE } from "../names.ts";
+import { isAlive } from "../processes.ts";
 import type { Run } from "../run/run.ts";
-import { type Snapshot, summarize, summarizeAll } from "../run/snapshot.ts";
+import type { Snapshot } from "../run/snapshot.ts";
+import { continuing, summarize, summarizeAll } from "../run/snapshot.ts";
 
 /** One entry of the journal. This is a stored format: see docs/sessions.md. */
 interface JournalEntry {
+  /** Forks and children copy their parent's entries, but not its runs. */
+  session: string;
+  /** The process that wrote it. The first release recorded none. */
+  writer?: { host: string; pid: number };
   runs?: Snapshot[];
   /** Whether the entry is drawn in the chat. */
   drawn?: boolean;
-  /** Forks and children copy their parent's entries, but not its runs. */
-  session: string;
   /** The worktrees of a flow that is under way; empty once it has ended. */
   flow?: string[];
   /** The ids of background results that the control tool returned. */
@@ -21,10 +27,15 @@ interface JournalEntry {
 
 export interface JournalContents {
   runs: Snapshot[];
-  /** Runs whose end the main model never heard of, because Pi died. */
+  /** The runs whose end the main model has not heard of. */
   undelivered: Snapshot[];
+  /** The runs that are going on in another Pi that has this session open. */
+  elsewhere: Snapshot[];
+  /** The worktrees of a flow that was cut short. */
   flow: string[];
 }
+
+const CRASHED = { status: "idle", outcome: "stopped", cause: "Stopped because Pi died while it ran." } as const;
 
 export class Journal {
   readonly #pi: ExtensionAPI;
@@ -35,34 +46,34 @@ export class Journal {
     this.#sessions = ctx.sessionManager;
   }
 
-  write(data: Omit<JournalEntry, "session">): void {
+  write(data: Omit<JournalEntry, "session" | "writer">): void {
+    const writer = { host: digest([hostname()], 6), pid: process.pid };
     try {
-      this.#pi.appendEntry(JOURNAL_ENTRY, { session: this.#sessions.getSessionId(), ...data });
+      this.#pi.appendEntry(JOURNAL_ENTRY, { session: this.#sessions.getSessionId(), writer, ...data });
     } catch (error) {
       // Pi reports a full disk itself, and the result must still go out.
       logError("writing the journal", error);
     }
   }
 
-  /** Records a run that leaves something to come back to. A background run's end is drawn in the chat. */
+  /** Records a run's end, and before that whatever a crash should not lose. A background run's end is drawn in the chat. */
   follow(run: Run): void {
-    const record = (snapshot: Snapshot) => this.write({ runs: [{ ...summarize(snapshot, 2000), steps: [] }] });
-    let isRecorded = false;
-    if (run.snapshot.background) record(run.snapshot);
-    run.subscribe((snapshot) => {
-      const { status, outcome, background, session, worktree } = snapshot;
-      if (status === "idle") {
-        if (background) this.write({ runs: summarizeAll([snapshot]), drawn: true });
-        else if (isRecorded || outcome !== "completed") record(snapshot);
-      } else if (!isRecorded && session && (session.kept || worktree)) {
-        isRecorded = true;
-        record(snapshot);
-      }
-    });
+    let recorded = "";
+    const record = (snapshot: Snapshot) => {
+      const { status, outcome, background, session, worktree, call } = snapshot;
+      const lasting = [background && "background", (session?.kept || worktree) && "place"].filter(Boolean).join();
+      const isDrawn = status === "idle" && background && (call.item === undefined || outcome !== "completed");
+      if (isDrawn) this.write({ runs: summarizeAll([snapshot]), drawn: true });
+      else if (status === "idle" || lasting !== recorded)
+        this.write({ runs: [{ ...summarize(snapshot, 2000), steps: [] }] });
+      recorded = lasting;
+    };
+    record(run.snapshot);
+    run.subscribe(record);
   }
 
   read(): JournalContents {
-    const runs = new Map<string, Snapshot>();
+    const latest = new Map<string, { run: Snapshot; isElsewhere: boolean }>();
     const undelivered = new Set<string>();
     let flow: string[] = [];
     for (const entry of this.#sessions.getEntries()) {
@@ -72,18 +83,34 @@ export class Journal {
       const data =
         entry.type === "custom" && entry.customType === JOURNAL_ENTRY ? (entry.data as JournalEntry) : undefined;
       if (data?.session !== this.#sessions.getSessionId()) continue;
-      flow = data.flow ?? flow;
+      const time = Date.parse(entry.timestamp);
+      const isElsewhere = isAnotherLivePi(data.writer, time);
+      if (data.flow) flow = isElsewhere ? [] : data.flow;
       for (const id of data.told ?? []) undelivered.delete(id);
-      for (const run of data.runs ?? []) {
-        runs.set(run.id, run.status === "idle" ? run : { ...run, ...CRASHED, endedAt: Date.parse(entry.timestamp) });
+      for (const stored of data.runs ?? []) {
+        const hasCrashed = stored.status !== "idle" && !isElsewhere;
+        const run = continuing(
+          latest.get(stored.id)?.run,
+          hasCrashed ? { ...stored, ...CRASHED, endedAt: time } : stored,
+        );
+        latest.set(run.id, { run, isElsewhere });
         const modelWaited = run.origin !== "library" && run.origin !== "flow";
-        if (run.background || (run.status !== "idle" && modelWaited)) undelivered.add(run.id);
+        if (run.background || (hasCrashed && modelWaited)) undelivered.add(run.id);
         else undelivered.delete(run.id);
       }
     }
-    const all = [...runs.values()];
-    return { runs: all, undelivered: all.filter(({ id }) => undelivered.has(id)), flow };
+    const all = [...latest.values()];
+    return {
+      runs: all.flatMap(({ run }) => (run.status === "idle" ? run : [])),
+      undelivered: all.flatMap(({ run, isElsewhere }) => (undelivered.has(run.id) && !isElsewhere ? run : [])),
+      elsewhere: all.flatMap(({ run }) => (run.status === "idle" ? [] : run)),
+      flow,
+    };
   }
 }
 
-const CRASHED = { status: "idle", outcome: "stopped", cause: "Stopped because Pi died while it ran." } as const;
+/** After the machine has restarted, the same process id is another program's. */
+function isAnotherLivePi(writer: JournalEntry["writer"], writtenAt: number): boolean {
+  const isSinceBoot = writtenAt > Date.now() - uptime() * 1000;
+  return writer?.host === digest([hostname()], 6) && writer.pid !== process.pid && isSinceBoot && isAlive(writer.pid);
+}

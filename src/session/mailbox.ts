@@ -1,4 +1,5 @@
 import type { Snapshot } from "../run/snapshot.ts";
+import { resultStatusOf } from "../run/snapshot.ts";
 
 /** A run, as far as delivery is concerned. */
 export interface TrackedRun {
@@ -6,9 +7,17 @@ export interface TrackedRun {
 }
 
 /** The runs that report together: one, or a whole chain. */
-export type ResultGroup = readonly TrackedRun[];
+interface ResultGroup {
+  runs: readonly TrackedRun[];
+  /** All the runs of the same tool call. */
+  request: readonly TrackedRun[];
+}
 
-const isReady = (group: ResultGroup) => group.every(({ snapshot }) => snapshot.status === "idle");
+/** Whether a result belongs in the conversation as it is now. */
+type Filter = (run: Snapshot) => boolean;
+
+const haveEnded = (runs: readonly TrackedRun[]) => runs.every(({ snapshot }) => snapshot.status === "idle");
+const snapshotsOf = ({ runs }: ResultGroup) => runs.map(({ snapshot }) => snapshot);
 
 /**
  * Background results that the main model has yet to get. Whether one is ready is read from its runs, and it
@@ -17,23 +26,31 @@ const isReady = (group: ResultGroup) => group.every(({ snapshot }) => snapshot.s
 export class Mailbox {
   #groups: ResultGroup[] = [];
 
-  get isEmpty(): boolean {
-    return this.#groups.length === 0;
+  /** Each parallel run reports when it ends, and a chain once, at its end. */
+  expect(request: readonly TrackedRun[], chain: boolean): void {
+    for (const runs of chain ? [request] : request.map((run) => [run])) this.#groups.push({ runs, request });
   }
 
-  get hasReady(): boolean {
-    return this.#groups.some(isReady);
+  /** Whether any run has yet to end. */
+  get isWaiting(): boolean {
+    return this.#groups.some(({ runs }) => !haveEnded(runs));
   }
 
-  expect(group: ResultGroup): void {
-    this.#groups.push(group);
+  ready(filter: Filter = () => true): Snapshot[][] {
+    return this.#ready(filter).map(snapshotsOf);
+  }
+
+  /** A turn is worth its cost only for a failure, or once the last run of a tool call has ended. */
+  needsTurn(filter: Filter): boolean {
+    const hasFailed = ({ snapshot }: TrackedRun) => resultStatusOf(snapshot) === "failed";
+    return this.#ready(filter).some(({ runs, request }) => haveEnded(request) || runs.some(hasFailed));
   }
 
   /** Removes and returns what is ready. The caller must deliver it before it yields. */
-  take(): Snapshot[][] {
-    const ready = this.#groups.filter(isReady);
+  take(filter: Filter): Snapshot[][] {
+    const ready = this.#ready(filter);
     this.#groups = this.#groups.filter((group) => !ready.includes(group));
-    return ready.map((group) => group.map(({ snapshot }) => snapshot));
+    return ready.map(snapshotsOf);
   }
 
   /**
@@ -41,9 +58,13 @@ export class Mailbox {
    * Returns the ids that will not be delivered now.
    */
   withdraw(result: Snapshot): string[] {
-    const covers = (group: ResultGroup) =>
-      group.at(-1)?.snapshot === result && isReady(group) && (group.length === 1 || result.outcome === "completed");
+    const covers = ({ runs }: ResultGroup) =>
+      runs.at(-1)?.snapshot === result && haveEnded(runs) && (runs.length === 1 || result.outcome === "completed");
     const at = this.#groups.findIndex(covers);
-    return at < 0 ? [] : this.#groups.splice(at, 1).flatMap((group) => group.map(({ snapshot }) => snapshot.id));
+    return at < 0 ? [] : this.#groups.splice(at, 1).flatMap((group) => snapshotsOf(group).map(({ id }) => id));
+  }
+
+  #ready(filter: Filter): ResultGroup[] {
+    return this.#groups.filter((group) => haveEnded(group.runs) && snapshotsOf(group).every(filter));
   }
 }

@@ -1,38 +1,48 @@
 import { realpathSync } from "node:fs";
-import { resolve } from "node:path";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { handleOf } from "../plan/call.ts";
 import type { Parent, Startup } from "../plan/parent.ts";
-import { allows } from "../tool-filter.ts";
+import { readPowers } from "../plan/powers.ts";
+import type { Snapshot } from "../run/snapshot.ts";
 import type { AgentRegistry } from "./agent-registry.ts";
 
-/** Copies what planning needs to know of this Pi at this moment. */
+/** Copies what planning needs to know of this Pi at this moment. `runs` are the session's finished ones. */
 export async function readParent(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
-  { flags, trustWasAsked }: Startup,
+  startup: Startup,
   registry: AgentRegistry,
+  runs: Snapshot[],
 ): Promise<Parent> {
-  const { sessionManager, modelRegistry, model } = ctx;
-  const { settings, catalog, guards } = registry.read(ctx);
-  const active = new Set(pi.getActiveTools());
-  const tools = pi.getAllTools().filter(({ name }) => !guards.tools || allows(guards.tools, name));
+  const { sessionManager, modelRegistry, scopedModels } = ctx;
+  const { flags, trustWasAsked } = startup;
+  const { agentDir, settings, catalog, guards } = registry.read(ctx);
+  const { defaultTools, enabledModels = [] } = pi.getSettings();
   const trusted = ctx.isProjectTrusted();
   const nothingWasDecided = trusted && !trustWasAsked;
   return {
-    ...{ flags, guards, settings, catalog, model },
+    ...{ agentDir, flags, guards, settings, catalog },
+    ...readPowers({ all: pi.getAllTools(), active: pi.getActiveTools(), defaultTools, startup, guards, settings }),
     cwd: realpathSync.native(ctx.cwd),
-    agentDir: resolve(getAgentDir()),
+    originalCwd: sessionManager.getHeader()?.cwd ?? ctx.cwd,
     sessionId: sessionManager.getSessionId(),
     sessionFile: process.env.PI_SUBAGENT_TEMPORARY === "true" ? undefined : sessionManager.getSessionFile(),
     history: beforeOpenCalls(sessionManager.getBranch()),
-    thinking: pi.getThinkingLevel(),
-    models: modelRegistry.getAvailable(),
-    modelIsListed: model !== undefined && modelRegistry.find(model.provider, model.id) !== undefined,
-    tools: Object.fromEntries(tools.map(({ name }) => [name, active.has(name)])),
+    systemPrompt: ctx.getSystemPrompt(),
+    namedConversations: runs.toReversed().flatMap(({ agent, call, session }) => {
+      const handle = handleOf(call);
+      return handle && session ? { id: session.id, agent, handle, cwd: call.cwd } : [];
+    }),
     approved: nothingWasDecided ? flags.projectTrustOverride : trusted,
     approvedAgents: registry.approvedByFlag,
-    apiKey: flags.apiKey || guards.depth > 0 ? await keyInMemory(ctx) : undefined,
+    model: ctx.model,
+    thinking: pi.getThinkingLevel(),
+    models: modelRegistry.getAvailable(),
+    allModels: modelRegistry.getAll(),
+    enabledModels:
+      scopedModels.length > 0 ? scopedModels.map(({ model }) => `${model.provider}/${model.id}`) : enabledModels,
+    extensionProviders: modelRegistry.getRegisteredProviderIds(),
+    apiKey: flags.apiKey || guards.depth > 0 || startup.isEmbedded ? await keyInMemory(ctx) : undefined,
   };
 }
 

@@ -1,20 +1,29 @@
 import { existsSync } from "node:fs";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { RESULT_MESSAGE } from "../names.ts";
-import type { Supervisor } from "../supervisor/supervisor.ts";
+import type { Snapshot } from "../run/snapshot.ts";
 import { MAX_RETAINED } from "../supervisor/supervisor.ts";
-import type { Delivery } from "./delivery.ts";
-import { declareControlTool } from "./delivery.ts";
-import type { Journal } from "./journal.ts";
+import { oneLine } from "../text.ts";
+import { tell } from "./agent-registry.ts";
+import type { Delivery, DeliveryDeps } from "./delivery.ts";
 
 /** Takes up the runs of this session's earlier life, and says what a crash or a restart cut short. */
-export function recoverRuns(pi: ExtensionAPI, journal: Journal, supervisor: Supervisor, delivery: Delivery): void {
-  const { runs, undelivered, flow } = journal.read();
-  for (const run of runs.slice(-MAX_RETAINED)) supervisor.retain(run);
-  if (runs.some(({ background, outcome }) => background || outcome !== "completed")) declareControlTool(pi);
-  for (const run of undelivered) {
-    journal.write({ runs: [run], drawn: run.outcome === "stopped" });
-    delivery.send([run], false);
+export function recoverRuns({ pi, ctx, journal, supervisor }: DeliveryDeps, delivery: Delivery): void {
+  const { runs, undelivered, elsewhere, flow } = journal.read();
+  const leftSomething = ({ outcome, background, session, worktree }: Snapshot) =>
+    outcome !== "completed" || background || worktree || session?.kept || (session && existsSync(session.file));
+  for (const run of runs.filter(leftSomething).slice(-MAX_RETAINED)) supervisor.retain(run);
+  for (const snapshot of undelivered) {
+    journal.write({ runs: [snapshot], drawn: snapshot.outcome === "stopped" });
+    delivery.expect([{ snapshot }], false);
+  }
+  delivery.flush(false);
+  if (elsewhere.length > 0) {
+    const names = elsewhere.map(({ name }) => name).join(", ");
+    tell(
+      ctx,
+      `Subagents of this session are running in another Pi, which will get their results: ${oneLine(names)}`,
+      "warning",
+    );
   }
   if (flow.length === 0) return;
   journal.write({ flow: [] });

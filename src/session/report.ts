@@ -1,48 +1,60 @@
 // What the main model reads about finished runs.
 
 import { handleOf } from "../plan/call.ts";
-import { resultStatusOf, type Snapshot } from "../run/snapshot.ts";
+import type { Snapshot } from "../run/snapshot.ts";
+import { resultStatusOf } from "../run/snapshot.ts";
 import type { Scratch } from "../store/scratch.ts";
 import { oneLine } from "../text.ts";
 import { withinLimits } from "./size-limit.ts";
-import { worktreeLines } from "./worktree-report.ts";
+import { withEachWorktreeOnce, worktreeLines } from "./worktree-report.ts";
 
 export function reportRuns(runs: Snapshot[], scratch: Scratch, canControl: boolean): string {
   const succeeded = runs.filter(({ outcome }) => outcome === "completed").length;
-  const sections = runs.flatMap((run, index) => [
+  const sections = withEachWorktreeOnce(runs).flatMap((run, index) => [
     "",
-    `[${index + 1}: ${titleOf(run)}] ${resultStatusOf(run)}:`,
+    `${headerOf(run, index)} ${resultStatusOf(run)}:`,
     ...bodyOf(run, canControl),
   ]);
   return withinLimits([`${succeeded}/${runs.length} succeeded`, ...sections], scratch);
 }
 
-export function titleOf({ agent, call }: Snapshot): string {
+export function headerOf({ id, agent, call }: Snapshot, index: number): string {
   const handle = handleOf(call);
-  return handle ? `${agent} session=${oneLine(handle, 240)}` : agent;
+  const quoted = (text: string) => JSON.stringify(oneLine(text, 120));
+  const fields = [
+    handle && `session=${oneLine(handle, 240)}`,
+    call.name && `name=${quoted(call.name)}`,
+    call.item !== undefined && `item=${quoted(call.item)}`,
+  ];
+  return `[${index + 1}: ${[agent, ...fields.filter(Boolean), `id=${id}`].join(" ")}]`;
 }
 
 function bodyOf(run: Snapshot, canControl: boolean): string[] {
-  if (run.outcome === "completed") return [run.output, ...factsOf(run)];
+  if (run.outcome === "completed") return [run.output, ...factsOf(run, canControl)];
   const text = run.output ? ["Text so far:", run.output] : [];
-  return [run.cause ?? "", ...text, ...factsOf(run), ...howToContinue(run, canControl)];
+  return [run.cause ?? "", ...text, ...factsOf(run, canControl), ...howToContinue(run, canControl)];
 }
 
 /** What the caller needs to know besides the text. After an abnormal end, that includes where the work stood. */
-export function factsOf(run: Snapshot): string[] {
-  const { outcome, lastCommand, files, unread, notes } = run;
-  const broken = outcome !== undefined && outcome !== "completed";
+export function factsOf(run: Snapshot, canControl = true): string[] {
+  const { outcome, lastCommand, files, otherFiles = [], userMessages = [], stoppedByUser, unread, notes } = run;
+  const endedAbnormally = outcome !== undefined && outcome !== "completed";
+  const list = (paths: string[]) =>
+    paths.map((path) => (/[,\p{Cc}]/u.test(path) ? JSON.stringify(path) : path)).join(", ");
   return [
-    broken && lastCommand && `Last command: ${lastCommand}`,
-    broken && files.length > 0 && `Files changed: ${files.join(", ")}`,
+    ...userMessages.map(({ action, text }) => `The user ${action} it with: ${JSON.stringify(text)}`),
+    stoppedByUser && "The user stopped it on purpose, so leave its task unless they ask for it.",
+    endedAbnormally && lastCommand && `Last command: ${lastCommand}`,
+    endedAbnormally && files.length > 0 && `Files changed: ${list(files)}`,
+    otherFiles.length > 0 && `Also changed in the repository during the run: ${list(otherFiles)}`,
     ...unread.map((message) => `Not read before the end: ${message}`),
-    ...worktreeLines(run),
+    ...worktreeLines(run, canControl),
     ...notes.map((note) => `Note: ${note}`),
   ].filter((line) => typeof line === "string");
 }
 
-function howToContinue({ id, session, call }: Snapshot, canControl: boolean): string[] {
-  if (!session) return [];
+function howToContinue({ id, session, call, stoppedByUser }: Snapshot, canControl: boolean): string[] {
+  if (!session || stoppedByUser) return [];
   if (canControl) return [`Continue with subagent_control: ${JSON.stringify({ action: "message", id, message: "…" })}`];
   return handleOf(call) ? ["Continue by calling the same agent and session."] : [];
 }

@@ -11,15 +11,21 @@ export interface StartRequest {
   background?: boolean;
 }
 
-/** Throws when any call of the request is malformed. */
-export function checkRequest({ calls }: StartRequest, parent: Parent): void {
-  for (const [index, call] of calls.entries()) {
+const MAX_RUNS = 200;
+
+/** Returns each call's runs, as calls of their own. Throws when the request is malformed. */
+export function expandRequest({ calls }: StartRequest, parent: Parent): Call[][] {
+  const total = calls.reduce((sum, { items }) => sum + (items?.length || 1), 0);
+  if (total > MAX_RUNS) throw new Error(`A request may have ${MAX_RUNS} runs, and this has ${total}; split it.`);
+  return calls.map((call, index) => {
     try {
       checkCall(call, parent.sessionFile !== undefined);
     } catch (error) {
       throw new Error(`Call ${index + 1}: ${messageOf(error)}`);
     }
-  }
+    const { items, ...rest } = call;
+    return items?.length ? items.map((item) => ({ ...rest, item })) : [rest];
+  });
 }
 
 /** Throws when two calls that would run at once are in the same conversation. */

@@ -1,21 +1,24 @@
-import { resolve } from "node:path";
+import { setMaxListeners } from "node:events";
 import type { ExtensionAPI, ExtensionContext, SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { processLauncher } from "../child/launcher.ts";
 import { readGuards } from "../guards.ts";
-import type { Emit } from "../guest/protocol.ts";
 import { emitter } from "../guest/protocol.ts";
+import { ignoreError } from "../log.ts";
 import type { Call } from "../plan/call.ts";
+import { fillPlaceholders } from "../plan/call.ts";
 import type { Parent, Startup } from "../plan/parent.ts";
-import type { PlanOptions } from "../plan/plan.ts";
-import { planCall } from "../plan/plan.ts";
+import type { Plan, PlanOptions, Refusal } from "../plan/plan.ts";
+import { isRefusal, planCall, planSpare } from "../plan/plan.ts";
 import type { Run, RunOptions } from "../run/run.ts";
-import type { Origin } from "../run/snapshot.ts";
+import type { Origin, Snapshot } from "../run/snapshot.ts";
 import { oneAtATime } from "../serial.ts";
 import { readSettings } from "../settings.ts";
+import { trashOrphans } from "../store/orphans.ts";
+import { mayWait } from "../supervisor/spare.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
 import { count } from "../text.ts";
 import type { AgentRegistry } from "./agent-registry.ts";
+import { agentDirOf } from "./agent-registry.ts";
 import { startChain } from "./chain.ts";
 import { Delivery } from "./delivery.ts";
 import { queueDialogs } from "./dialog-queue.ts";
@@ -23,15 +26,18 @@ import { Journal } from "./journal.ts";
 import { readParent } from "./read-parent.ts";
 import { recoverRuns } from "./recovery.ts";
 import type { StartRequest } from "./request.ts";
-import { checkRequest, checkSessionsDiffer } from "./request.ts";
+import { checkSessionsDiffer, expandRequest } from "./request.ts";
+import { reportWorktrees, sendHeartbeats } from "./to-parent.ts";
 
 export interface StartOptions {
   origin: Origin;
   /** Stops the runs, unless they are in the background. */
   signal?: AbortSignal;
   plan?: PlanOptions;
-  /** The id of the run that this one continues. */
-  id?: string;
+  /** The run whose conversation and id the new one takes over. */
+  continues?: Snapshot;
+  /** Called if the user sends the runs to the background. Without it they cannot be sent there. */
+  onBackground?(): void;
 }
 
 const ENDINGS: Record<SessionShutdownEvent["reason"], string> = {
@@ -53,11 +59,14 @@ export class SubagentSession {
   readonly delivery: Delivery;
   /** These run at shutdown, when every run has ended and `pi` still works. */
   readonly onClose: (() => void)[] = [];
-  /** These are told of the runs of each request. */
+  /** These are told of the runs of each request, and again if those are sent to the background. */
   readonly onStart: ((runs: Run[]) => void)[] = [];
   /** Follow-ups take turns, so that two for the same run cannot both find it idle. */
   readonly followUps = oneAtATime();
   readonly #startup: Startup;
+  readonly #isChild: boolean;
+  /** For each run that a caller waits for, the step that sends its whole request to the background. */
+  readonly #movers = new WeakMap<Run, () => void>();
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, startup: Startup, registry: AgentRegistry) {
     this.pi = pi;
@@ -65,61 +74,104 @@ export class SubagentSession {
     this.registry = registry;
     this.#startup = startup;
     const isChild = readGuards(startup.flags.unknownFlags).guards.depth > 0;
-    this.supervisor = new Supervisor({
-      sessionId: ctx.sessionManager.getSessionId(),
-      agentDir: resolve(getAgentDir()),
+    this.#isChild = isChild;
+    const { sessionManager } = ctx;
+    const supervisor = new Supervisor({
+      sessionId: sessionManager.getSessionId(),
+      agentDir: agentDirOf(ctx, startup),
       launcher: processLauncher,
       poolSize: () => readSettings(pi.getSettings()).settings.maxConcurrent,
       ask: queueDialogs(ctx),
       onUsage: (record) => pi.appendUsage(record),
       eagerUsage: isChild,
     });
+    this.supervisor = supervisor;
     this.journal = new Journal(pi, ctx);
-    this.delivery = new Delivery({ pi, ctx, isChild, supervisor: this.supervisor, journal: this.journal });
-    if (isChild) this.onStart.push((runs) => reportWorktreesToParent(runs, emitter(ctx.ui)));
+    const deps = { pi, ctx, isChild, supervisor, journal: this.journal };
+    this.delivery = new Delivery(deps);
+    if (isChild) sendHeartbeats(supervisor, emitter(ctx.ui));
+    else
+      supervisor.track(
+        trashOrphans(supervisor.agentDir, sessionManager.getSessionFile(), sessionManager.getSessionId()),
+      );
     pi.on("session_before_switch", () => this.#confirmLeaving());
     pi.on("session_before_fork", () => this.#confirmLeaving());
-    recoverRuns(pi, this.journal, this.supervisor, this.delivery);
+    recoverRuns(deps, this.delivery);
   }
 
   readParent(): Promise<Parent> {
-    return readParent(this.pi, this.ctx, this.#startup, this.registry);
+    return readParent(this.pi, this.ctx, this.#startup, this.registry, this.supervisor.finished());
   }
 
-  /** Starts one run for each call, in order. A malformed request throws before any of them exists. */
-  async start(request: StartRequest, { origin, signal, id, plan: planOptions }: StartOptions): Promise<Run[]> {
-    const { calls, chain = false, background = false } = request;
+  /** Starts one run for each call, or for each of its items, in order. A malformed request throws before any exists. */
+  async start(request: StartRequest, options: StartOptions): Promise<Run[]> {
+    const { chain = false, background = false } = request;
+    const { origin, signal, onBackground } = options;
     const parent = await this.readParent();
-    checkRequest(request, parent);
-    const addRun = (call: Call, plan: RunOptions["plan"]) =>
-      this.supervisor.add({ id, call, plan, origin, background, signal: background ? undefined : signal });
-    const options = { ...planOptions, background };
+    const steps = expandRequest(request, parent);
+    const planOptions = { ...options.plan, background, asker: askerOf(options) };
+    const interruption = background ? undefined : follow(signal);
+    const addRun = (call: Call, plan: RunOptions["plan"]) => {
+      const known = this.#knownFacts(call, options);
+      return this.supervisor.add({
+        id: options.continues?.id,
+        call,
+        plan,
+        origin,
+        background,
+        known,
+        signal: interruption?.signal,
+      });
+    };
 
     let runs: Run[];
     if (chain) {
-      runs = startChain(calls, {
+      runs = startChain(steps, {
         // A step has the powers that the parent had at the call, and the agent files as they are at its turn.
         plan: async (call, more) =>
-          planCall(call, { ...parent, ...this.registry.read(this.ctx) }, { ...options, ...more }),
+          this.#plan(call, { ...parent, ...this.registry.read(this.ctx) }, { ...planOptions, ...more }),
         addRun,
         prepare: (plan, until) => this.supervisor.prepare(plan, until),
       });
     } else {
-      const planned = await Promise.all(
-        calls.map(async (call) => ({ call, plan: await planCall(call, parent, options) })),
-      );
-      checkSessionsDiffer(planned.map(({ plan }) => plan));
-      runs = planned.map(({ call, plan }) => addRun(call, plan));
+      const calls = steps.flat().map((call) => (options.continues ? call : fillPlaceholders(call)));
+      const plans = await Promise.all(calls.map((call) => this.#plan(call, parent, planOptions)));
+      checkSessionsDiffer(plans);
+      runs = calls.map((call, index) => addRun(call, plans[index] as Plan | Refusal));
     }
-    for (const run of runs) this.journal.follow(run);
-    if (background) this.delivery.expect(runs, chain);
-    for (const listener of this.onStart) listener(runs);
+
+    const announce = () => {
+      if (background || interruption?.isDetached) this.delivery.expect(runs, chain);
+      for (const listener of this.onStart) listener(runs);
+    };
+    const move = () => {
+      interruption?.detach();
+      for (const run of runs) {
+        this.#movers.delete(run);
+        run.moveToBackground();
+      }
+      announce();
+      onBackground?.();
+    };
+    for (const run of runs) {
+      this.journal.follow(run);
+      if (this.#isChild) reportWorktrees(run, emitter(this.ctx.ui));
+      if (onBackground && !background) this.#movers.set(run, move);
+    }
+    announce();
+    if (!this.#isChild) void this.#keepSpare(parent).catch(ignoreError("planning a spare child"));
     return runs;
   }
 
   /** Boots the child for a call that is coming, and keeps it until `start` claims it or `until` aborts. */
   async prepare(call: Omit<Call, "prompt">, until: AbortSignal, options?: PlanOptions): Promise<void> {
     this.supervisor.prepare(await planCall({ ...call, prompt: "" }, await this.readParent(), options), until);
+  }
+
+  /** The step that sends this run and the others of its call to the background, if the main agent is waiting for them. */
+  backgroundMover(id: string): (() => void) | undefined {
+    const run = this.supervisor.run(id);
+    return run && this.#movers.get(run);
   }
 
   async close(reason: SessionShutdownEvent["reason"]): Promise<void> {
@@ -130,6 +182,26 @@ export class SubagentSession {
     for (const step of this.onClose) step();
   }
 
+  async #plan(call: Call, parent: Parent, options: PlanOptions): Promise<Plan | Refusal> {
+    const plan = await planCall(call, parent, options);
+    if (!isRefusal(plan) && plan.undefinedClass && !this.#isChild)
+      this.registry.explainClass(plan.undefinedClass, this.ctx);
+    return plan;
+  }
+
+  #knownFacts({ prompt }: Call, { origin, continues }: StartOptions): RunOptions["known"] {
+    return {
+      ...(continues && { name: continues.name }),
+      startedAtEntry: this.ctx.sessionManager.getLeafId() ?? undefined,
+      userMessages: origin === "user" ? [{ action: continues ? "continued" : "started", text: prompt }] : undefined,
+    };
+  }
+
+  async #keepSpare(parent: Parent): Promise<void> {
+    const spare = await planSpare(parent);
+    this.supervisor.keepSpare(spare && mayWait(spare.process, parent.settings) ? spare : undefined);
+  }
+
   async #confirmLeaving(): Promise<{ cancel: boolean } | undefined> {
     const running = this.supervisor.active().length;
     if (running === 0 || !this.ctx.hasUI) return undefined;
@@ -138,15 +210,23 @@ export class SubagentSession {
   }
 }
 
-/** A child may be stopped or killed before its answer names these worktrees. */
-function reportWorktreesToParent(runs: Run[], emit: Emit): void {
-  for (const run of runs) {
-    let reported = run.snapshot;
-    run.subscribe((snapshot) => {
-      const { id, worktree, childWorktrees } = snapshot;
-      if (worktree === reported.worktree && childWorktrees === reported.childWorktrees) return;
-      reported = snapshot;
-      emit({ type: "worktrees", run: id, worktrees: [...(worktree ? [worktree] : []), ...(childWorktrees ?? [])] });
-    });
-  }
+function askerOf({ origin }: StartOptions): PlanOptions["asker"] {
+  return origin === "user" || origin === "library" ? "user" : "model";
+}
+
+/** A signal that aborts with `source`, until it is detached from it. Every run of a request listens to it. */
+function follow(source: AbortSignal | undefined) {
+  const controller = new AbortController();
+  const abort = () => controller.abort();
+  setMaxListeners(0, controller.signal);
+  if (source?.aborted) abort();
+  source?.addEventListener("abort", abort);
+  return {
+    signal: controller.signal,
+    isDetached: false,
+    detach() {
+      this.isDetached = true;
+      source?.removeEventListener("abort", abort);
+    },
+  };
 }

@@ -4,8 +4,8 @@ import { readdir, rm } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
 import { digest } from "../digest.ts";
-import { codeOf } from "../errors.ts";
 import { ignoreError, logError } from "../log.ts";
+import { isAlive } from "../processes.ts";
 
 /** A private folder for one parent session. Its name holds the owner, so that a later Pi can clear up after a crash. */
 export class Scratch {
@@ -66,13 +66,5 @@ export class Scratch {
       // The next parent's sweep tries again.
       logError("removing the temporary folder", error);
     }
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) !== "ESRCH";
   }
 }

@@ -7,6 +7,8 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { CURRENT_SESSION_VERSION } from "@earendil-works/pi-coding-agent";
 import { digest } from "../digest.ts";
 import { codeOf } from "../errors.ts";
+import type { ForkPoint } from "../guest/protocol.ts";
+import { FORK_MESSAGE } from "../guest/protocol.ts";
 import type { Scratch } from "./scratch.ts";
 
 export interface SessionFile {
@@ -37,6 +39,8 @@ export interface ConversationOptions {
   cwd: string;
   title: string;
   context: "empty" | "parent";
+  /** Whether a copy of the parent's history keeps the parent's prompt and tool declarations, for the cache. */
+  sharesCache: boolean;
   parent: ParentSession;
 }
 
@@ -50,7 +54,7 @@ export function unnamedSession(parent: ParentSession, kept: boolean, scratch: Sc
 }
 
 /** The file lies two folders down: `pi -c` looks in the session folder itself, and `pi -r` may look one below it. */
-function keptSession({ sessionFile, sessionId }: ParentSession, id: string): SessionFile {
+export function keptSession({ sessionFile, sessionId }: ParentSession, id: string): SessionFile {
   if (!sessionFile) throw new Error("A lasting conversation needs a saved parent session.");
   return { id, file: join(dirname(sessionFile), "subagents", sessionId, `${id}.jsonl`), kept: true };
 }
@@ -85,14 +89,22 @@ export async function openConversation(
   return { conversation: { ...session, cwd, created: false }, undo };
 }
 
-function firstEntries({ id }: SessionFile, { cwd, title, context, parent }: ConversationOptions): string {
+function firstEntries({ id }: SessionFile, { cwd, title, context, sharesCache, parent }: ConversationOptions): string {
   const timestamp = new Date().toISOString();
-  const history = context === "parent" ? parent.history : [];
-  const parentId = history.at(-1)?.id ?? null;
+  const history = context === "parent" ? [...parent.history] : [];
+  const next = () => ({ id: randomUUID().slice(0, 8), parentId: history.at(-1)?.id ?? null, timestamp });
+  if (sharesCache && history.length > 0) {
+    // A fork of a fork finds the history under the key that the first parent used.
+    const earlier = history.findLast((entry) => entry.type === "custom_message" && entry.customType === FORK_MESSAGE);
+    const details =
+      earlier && "details" in earlier ? earlier.details : ({ cacheKey: parent.sessionId } satisfies ForkPoint);
+    const content = "A subagent takes over from here.";
+    history.push({ type: "custom_message", ...next(), customType: FORK_MESSAGE, content, display: true, details });
+  }
   const entries = [
     { type: "session", version: CURRENT_SESSION_VERSION, id, timestamp, cwd, parentSession: parent.sessionFile },
     ...history,
-    { type: "session_info", id: randomUUID().slice(0, 8), parentId, timestamp, name: title },
+    { type: "session_info", ...next(), name: title },
   ];
   return entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
 }

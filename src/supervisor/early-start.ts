@@ -1,10 +1,11 @@
 import { processKey } from "../child/spec.ts";
 import { ignoreError } from "../log.ts";
 import type { Plan } from "../plan/plan.ts";
-import { isInParentFolder } from "../plan/plan.ts";
+import { sharesCache } from "../plan/plan.ts";
 import type { RunLease } from "../run/lease.ts";
 import type { Resources } from "./lease.ts";
 import { Lease } from "./lease.ts";
+import { mayWait } from "./spare.ts";
 
 interface EarlyLease {
   key: string;
@@ -66,15 +67,23 @@ export class EarlyStart {
 }
 
 /** The call may yet be blocked, and neither a set-up command nor another folder's extensions can be taken back. */
-function mayStartEarly(plan: Plan): boolean {
-  const { headStart, worktreeSetup } = plan.parent.settings;
-  return headStart && isInParentFolder(plan) && !(plan.workplace.isolated && worktreeSetup);
+function mayStartEarly({ parent, workplace, child }: Plan): boolean {
+  const needsSetUp = workplace.isolated && parent.settings.worktreeSetup !== undefined;
+  return mayWait(child.process, parent.settings) && workplace.source === parent.cwd && !needsSetUp;
 }
 
 /** The key has all that went into a lease. The guest's configuration is not part of it, since a run sends its own. */
-function keyOf({ call, agent, parent, child, session, keepsSession, workplace }: Plan): string {
+function keyOf(plan: Plan): string {
+  const { call, agent, parent, child, session, keepsSession, workplace } = plan;
   const isFork = call.initialContext === "parent";
   // Usage and other bookkeeping may be appended between the early start and the call.
   const forkPoint = isFork && parent.history.findLast(({ type }) => type !== "usage" && type !== "custom")?.id;
-  return JSON.stringify([processKey(child), agent.name, session ?? keepsSession, workplace, isFork, forkPoint]);
+  return JSON.stringify([
+    processKey(child),
+    agent.name,
+    session ?? keepsSession,
+    workplace,
+    isFork && sharesCache(plan),
+    forkPoint,
+  ]);
 }

@@ -1,10 +1,13 @@
 import { once } from "node:events";
+import { rm } from "node:fs/promises";
 import type { Launcher } from "../child/child.ts";
 import type { ChildSpec } from "../child/spec.ts";
 import type { Worktrees } from "../git/worktrees.ts";
+import { budgetFileOf } from "../guest/protocol.ts";
 import { ignoreError } from "../log.ts";
 import { handleOf } from "../plan/call.ts";
 import type { Plan } from "../plan/plan.ts";
+import { sharesCache } from "../plan/plan.ts";
 import type { ReleaseOptions, RunLease, Workspace, WorktreeOutcome } from "../run/lease.ts";
 import type { Locks } from "../store/locks.ts";
 import type { Scratch } from "../store/scratch.ts";
@@ -75,10 +78,18 @@ export class Lease implements RunLease {
 
     const spec = specFor(plan);
     const title = oneLine([`subagent: ${agent.name}`, handleOf(call)].filter(Boolean).join(" · "), 300);
-    const options = { cwd: spec.process.cwd, title, context: call.initialContext ?? "empty", parent };
+    const options = {
+      cwd: spec.process.cwd,
+      title,
+      context: call.initialContext ?? "empty",
+      sharesCache: sharesCache(plan),
+      parent,
+    };
     const { conversation, undo } = await openConversation(session, options);
     this.#cleanUps.push(async (prompted) => {
-      if (!prompted && (await lock.isHeld())) await undo();
+      if (!(await lock.isHeld())) return;
+      if (!prompted) await undo();
+      await rm(budgetFileOf(session.file), { force: true });
     });
     signal.throwIfAborted();
     return { child: resources.launcher.launch(spec), conversation, worktree, specFor };

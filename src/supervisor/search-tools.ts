@@ -15,8 +15,10 @@ export class SearchTools {
 
   /** Resolves with a note for each search tool of the plan's that cannot work. */
   async ensure({ child }: Plan): Promise<string[]> {
-    const { required, inherited } = child.guest.tools;
-    const needed = Object.entries(TOOLS).filter(([name]) => required.includes(name) || inherited?.[name]);
+    const { required, optional, inherited } = child.guest.tools;
+    const needed = Object.entries(TOOLS).filter(
+      ([name]) => [...required, ...optional].includes(name) || inherited?.[name],
+    );
     for (const [name, create] of needed) if (!this.#problems.has(name)) this.#problems.set(name, tryTool(name, create));
     return (await Promise.all(needed.map(([name]) => this.#problems.get(name) ?? []))).flat();
   }

@@ -2,18 +2,21 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import type { Launcher } from "../child/child.ts";
+import type { BootSpec } from "../child/spec.ts";
 import type { Worktrees } from "../git/worktrees.ts";
 import type { Plan, Refusal } from "../plan/plan.ts";
 import { isRefusal } from "../plan/plan.ts";
 import type { RunDeps, RunOptions } from "../run/run.ts";
 import { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import { summarize } from "../run/snapshot.ts";
+import { continuing, summarize } from "../run/snapshot.ts";
 import { Locks } from "../store/locks.ts";
 import { Scratch } from "../store/scratch.ts";
+import { sweepTrash } from "../trash.ts";
 import { EarlyStart } from "./early-start.ts";
 import { Pool } from "./pool.ts";
 import { SearchTools } from "./search-tools.ts";
+import { SpareLauncher } from "./spare.ts";
 import { UsageLedger } from "./usage-ledger.ts";
 
 export interface SupervisorOptions {
@@ -39,21 +42,24 @@ export class Supervisor {
   readonly agentDir: string;
   readonly #deps: RunDeps;
   readonly #leases: EarlyStart;
+  readonly #spare: SpareLauncher;
   readonly #ledger: UsageLedger;
   readonly #active = new Map<string, Run>();
   /** The last snapshot of each finished run, oldest first. */
   readonly #finished = new Map<string, Snapshot>();
   readonly #unreleased = new Set<Promise<unknown>>();
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Set<(changed: Snapshot) => void>();
   #worktrees: Promise<Worktrees> | undefined;
   readonly #closed = new AbortController();
 
   constructor(options: SupervisorOptions) {
     this.agentDir = options.agentDir;
     this.scratch = new Scratch(options.sessionId);
-    this.#track(this.scratch.sweep());
+    this.track(this.scratch.sweep());
+    this.track(sweepTrash(this.agentDir));
     const pool = new Pool(options.poolSize);
-    const { launcher } = options;
+    const launcher = new SpareLauncher(options.launcher, pool, this.scratch);
+    this.#spare = launcher;
     const searchTools = new SearchTools();
     this.#ledger = new UsageLedger(options.onUsage);
     this.#leases = new EarlyStart({
@@ -73,13 +79,17 @@ export class Supervisor {
         await Promise.allSettled([sleep(EXIT_DELAY_MS, undefined, { signal: this.#closed.signal })]);
       },
       childPoolSize: () => Math.max(1, Math.floor(pool.size / this.#runningCount)),
+      filesChangedSince: async (cwd, since) => {
+        await this.worktrees();
+        return (await import("../git/recent-changes.ts")).filesChangedSince(cwd, since);
+      },
       ensureSearchTools: (plan) => searchTools.ensure(plan),
     };
   }
 
-  /** The git code loads on first need, since execa takes longer to import than all the rest. */
+  /** The git code loads on first need. */
   worktrees(): Promise<Worktrees> {
-    this.#worktrees ??= import("../git/worktrees.ts").then(({ Worktrees }) => new Worktrees());
+    this.#worktrees ??= import("../git/worktrees.ts").then(({ Worktrees }) => new Worktrees(this.agentDir));
     return this.#worktrees;
   }
 
@@ -90,6 +100,13 @@ export class Supervisor {
     if (plan.parent.settings.headStart) void this.#deps.ensureSearchTools(plan);
   }
 
+  /** Keeps a spare child of this kind from now on, or none. */
+  keepSpare(spec: BootSpec | undefined): void {
+    if (this.#closed.signal.aborted) return;
+    this.#spare.want(spec);
+    this.#updateSpare();
+  }
+
   /** Only the session calls this. A run that continues another is given that one's id. */
   add({ id = this.#newId(), ...options }: Omit<RunOptions, "id"> & { id?: string }): Run {
     this.#closed.signal.throwIfAborted();
@@ -97,17 +114,20 @@ export class Supervisor {
     const earlier = this.#finished.get(id);
     this.#finished.delete(id);
     this.#active.set(id, run);
-    this.#track(run.released);
+    this.track(run.released);
+    let stage = "";
     run.subscribe((snapshot) => {
       if (snapshot.status === "idle") {
         this.#active.delete(id);
-        // A follow-up that failed before its prompt must not cost the id its conversation.
-        this.retain(snapshot.session || !earlier ? snapshot : { ...snapshot, session: earlier.session });
+        this.retain(continuing(earlier, snapshot));
         this.#ledger.bill(id);
       }
-      this.#changed();
+      const now = `${snapshot.status} ${isStarting(snapshot)}`;
+      if (now !== stage) this.#updateSpare();
+      stage = now;
+      this.#changed(snapshot);
     });
-    this.#changed();
+    this.#changed(run.snapshot);
     return run;
   }
 
@@ -147,7 +167,7 @@ export class Supervisor {
   }
 
   /** Calls `listener` whenever any run changes. */
-  subscribe(listener: () => void): () => void {
+  subscribe(listener: (changed: Snapshot) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
@@ -156,18 +176,23 @@ export class Supervisor {
   async close(cause: string): Promise<void> {
     this.#closed.abort(new Error(cause));
     for (const run of this.#active.values()) void run.stop(cause);
-    await Promise.all([this.#leases.close(), ...this.#unreleased]);
+    await Promise.all([this.#leases.close(), this.#spare.close(), ...this.#unreleased]);
   }
 
   get #runningCount(): number {
     return this.active().filter(({ status }) => status === "running").length;
   }
 
-  #changed(): void {
-    for (const listener of this.#listeners) listener();
+  #updateSpare(): void {
+    this.#spare.update({ isStarting: this.active().some(isStarting), isBusy: this.isBusy });
   }
 
-  #track(work: Promise<unknown>): void {
+  #changed(snapshot: Snapshot): void {
+    for (const listener of this.#listeners) listener(snapshot);
+  }
+
+  /** Makes `close` wait for `work`. */
+  track(work: Promise<unknown>): void {
     this.#unreleased.add(work);
     void work.then(() => this.#unreleased.delete(work));
   }
@@ -177,3 +202,5 @@ export class Supervisor {
     return this.snapshot(id) ? this.#newId() : id;
   }
 }
+
+const isStarting = ({ phase }: Snapshot) => phase === "preparing" || phase === "starting";

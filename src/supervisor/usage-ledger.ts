@@ -1,5 +1,6 @@
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import { logError } from "../log.ts";
+import { USAGE_KIND } from "../names.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Spend } from "../run/usage.ts";
 import { addUsage } from "../run/usage.ts";
@@ -19,7 +20,7 @@ export class UsageLedger {
     const records = this.#unbilled.get(id) ?? new Map<string, UsageRecord>();
     const key = JSON.stringify(payer);
     const sum = addUsage(usage, records.get(key)?.usage ?? addUsage());
-    this.#unbilled.set(id, records.set(key, { kind: "subagent", ...payer, usage: sum, note: agent }));
+    this.#unbilled.set(id, records.set(key, { kind: USAGE_KIND, ...payer, usage: sum, note: agent }));
   }
 
   bill(id: string): void {

@@ -3,15 +3,21 @@ import { control } from "./control.ts";
 import type { FlowTool } from "./flow.ts";
 import type { Invocation } from "./invocation.ts";
 import type { ControlInput, FlowInput, SubagentInput } from "./schemas.ts";
+import { ScriptRuns } from "./scripts.ts";
 import { StreamingCallWatcher } from "./streaming-call.ts";
 import { delegate } from "./subagent.ts";
 
 /** The tools' handlers for one session. */
 export function createHandlers(session: SubagentSession) {
   let flowTool: Promise<FlowTool> | undefined;
+  let scripts: ScriptRuns | undefined;
   return {
     streamingCalls: new StreamingCallWatcher(session),
-    subagent: (input: SubagentInput, invocation: Invocation) => delegate(session, input, invocation),
+    subagent(input: SubagentInput, invocation: Invocation) {
+      // Listening to tool results costs every tool call a little, so it begins with the first script.
+      if (invocation.script) scripts ??= new ScriptRuns(session.pi);
+      return delegate(session, input, invocation, scripts);
+    },
     control: (input: ControlInput, invocation: Invocation) => control(session, input, invocation),
     async flow(input: FlowInput, invocation: Invocation) {
       // The git code is loaded first, because Pi's loader hands out half-loaded modules to imports that overlap.

@@ -1,6 +1,7 @@
 import type { AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { Run } from "../run/run.ts";
-import { type Snapshot, summarize } from "../run/snapshot.ts";
+import type { Snapshot } from "../run/snapshot.ts";
+import { summarizeTogether } from "../run/snapshot.ts";
 import { onActivity } from "../supervisor/activity.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Details } from "../ui/block.ts";
@@ -11,11 +12,16 @@ export interface Invocation {
   signal: AbortSignal | undefined;
   onUpdate: AgentToolUpdateCallback<Details> | undefined;
   ctx: ExtensionToolContext;
+  /** The id of the tool call, such as a script's, from within which this one was made. */
+  script?: string;
 }
 
 /** Runs as a live block needs them. */
 export function liveViews(runs: Run[]): Snapshot[] {
-  return runs.map(({ snapshot }) => summarize(snapshot, 300));
+  return summarizeTogether(
+    runs.map(({ snapshot }) => snapshot),
+    300,
+  );
 }
 
 /** Sends progress until `work` settles. */

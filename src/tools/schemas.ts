@@ -2,6 +2,8 @@
 
 import { type Static, type TObject, Type } from "typebox";
 import { CONTROL_TOOL, FLOW_TOOL, SUBAGENT_TOOL } from "../names.ts";
+import type { Shape } from "./arguments.ts";
+import { normalizeArguments } from "./arguments.ts";
 
 const text = (description?: string) => Type.Optional(Type.String({ description }));
 const whole = (description?: string) => Type.Optional(Type.Integer({ description }));
@@ -11,53 +13,75 @@ const oneOf = <const T extends string>(options: T[], description?: string) =>
 export const BATCH = { minItems: 1, maxItems: 8 };
 
 // Models write properties in this order. The head start needs all else before a call's prompt.
-export const SUBAGENT = tool(
-  SUBAGENT_TOOL,
-  "Delegate to the listed subagents, each in its own context: for broad searches, reviews and independent tasks. " +
-    "Calls run in parallel. An agent sees only your prompt and returns its last message.",
-  Type.Object({
-    chain: flag("Run in order; {previous} in a prompt is the prior output"),
-    background: flag("Return ids now; results arrive as messages"),
-    calls: Type.Array(
+export const SUBAGENT = {
+  ...tool(
+    SUBAGENT_TOOL,
+    "Delegate to the listed subagents, each in its own context: for broad searches, reviews and independent tasks. " +
+      "Calls run in parallel. An agent sees only your prompt.",
+    Type.Object({
+      chain: flag("Run in order; {previous} in a prompt is the prior output"),
+      background: flag("Return ids now; results arrive as messages"),
+      calls: Type.Array(
+        Type.Object({
+          agent: Type.String(),
+          name: text("Label"),
+          model: text("provider/id or fast, balanced, frontier"),
+          cwd: text(),
+          isolation: Type.Optional(oneOf(["worktree"])),
+          session: text("Handle; reuse to continue"),
+          initialContext: Type.Optional(oneOf(["empty", "parent"], "parent copies this chat")),
+          inactivityTimeout: whole(),
+          timeout: whole("Seconds"),
+          items: Type.Optional(
+            Type.Array(Type.String(), { description: "One run each, as {item} in the prompt; max 200" }),
+          ),
+          schema: text("JSON Schema of the answer"),
+          prompt: Type.String({ description: "The whole task. Write it last" }),
+        }),
+        BATCH,
+      ),
+    }),
+  ),
+  // Only scripts are shown this.
+  outputSchema: Type.Object({
+    runs: Type.Array(
       Type.Object({
-        agent: Type.String(),
-        name: text("Short label"),
-        model: text("provider/id[:thinking] or fast, balanced, frontier"),
-        cwd: text(),
-        isolation: Type.Optional(oneOf(["worktree"])),
-        session: text("Handle; reuse it to continue a conversation"),
-        initialContext: Type.Optional(oneOf(["empty", "parent"], "parent copies this chat; costly")),
-        inactivityTimeout: whole("Seconds"),
-        timeout: whole("Seconds"),
-        prompt: Type.String({ description: "The whole task, with its context. Write it last" }),
+        ...{
+          id: Type.String(),
+          agent: Type.String(),
+          name: Type.String(),
+          item: text(),
+          outcome: text(),
+          output: text(),
+        },
+        ...{ data: Type.Optional(Type.Unknown()), cause: text(), model: text(), cost: Type.Optional(Type.Number()) },
+        worktree: Type.Optional(Type.Object({ path: Type.String(), branch: Type.String() })),
       }),
-      BATCH,
     ),
   }),
-);
+};
 
 export const CONTROL = {
   ...tool(
     CONTROL_TOOL,
-    "observe: list subagent runs, or read one. message: steer a running one or continue an idle one. stop: end one. " +
-      "apply, discard: merge a run's worktree into your files, or drop it. Background results arrive by themselves; do not poll.",
+    "observe: list runs, or read one; never poll. message: steer a run, or continue an ended one. stop. " +
+      "apply or discard a run's worktree.",
     Type.Object({
       action: oneOf(["observe", "message", "stop", "apply", "discard"]),
       id: text(),
       message: text(),
-      timeoutSeconds: whole("observe: wait for the end, up to 240"),
+      timeoutSeconds: whole("observe: wait, max 240"),
       offset: whole(),
-      limit: whole("Characters of output; 2000, up to 32000"),
+      limit: whole("Output characters"),
     }),
   ),
   outputSchema: Type.Object({}, { additionalProperties: true }),
-  defaultActive: false,
 };
 
 export const FLOW = tool(
   FLOW_TOOL,
-  "Build independent code changes in parallel git worktrees, and merge each into the current branch only if its " +
-    "validation passes. Needs a clean tree. Send units to start, or guidance to repair a blocked unit once.",
+  "Build independent changes in parallel worktrees, and merge each into this branch if its validation passes. " +
+    "Needs a clean tree. Send units, or guidance to repair a blocked one.",
   Type.Object({
     units: Type.Optional(
       Type.Array(
@@ -66,19 +90,19 @@ export const FLOW = tool(
           name: text(),
           model: text(),
           validation: Type.Array(
-            Type.Object({ command: Type.String(), args: Type.Optional(Type.Array(Type.String())) }),
-            {
-              description: "Programs, without a shell",
-            },
+            Type.Object({
+              command: Type.String({ description: "No shell" }),
+              args: Type.Optional(Type.Array(Type.String())),
+            }),
           ),
-          review: text("A criterion that commands cannot check"),
+          review: text("What commands cannot check"),
           prompt: Type.String(),
         }),
         BATCH,
       ),
     ),
     guidance: text(),
-    model: text("For the repair"),
+    model: text(),
   }),
 );
 
@@ -87,16 +111,6 @@ export type ControlInput = Static<typeof CONTROL.parameters>;
 export type FlowInput = Static<typeof FLOW.parameters>;
 
 function tool<Schema extends TObject>(name: string, description: string, parameters: Schema) {
-  const prepareArguments = (input: unknown) => withoutBlanks(input) as Static<Schema>;
+  const prepareArguments = (input: unknown) => normalizeArguments(input, parameters as Shape) as Static<Schema>;
   return { name, label: name, description, parameters, prepareArguments };
-}
-
-/** Models fill optional fields with "" and null. Blank required ones stay, to be refused by name. */
-export function withoutBlanks(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutBlanks);
-  if (typeof value !== "object" || value === null) return value;
-  const given = Object.entries(value).filter(
-    ([key, each]) => (each !== "" && each !== null) || /^(agent|prompt)$/.test(key),
-  );
-  return Object.fromEntries(given.map(([key, each]) => [key, withoutBlanks(each)]));
 }

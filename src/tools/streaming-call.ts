@@ -1,9 +1,9 @@
 import type { ToolCall } from "@earendil-works/pi-ai";
 import { ignoreError } from "../log.ts";
-import type { Call } from "../plan/call.ts";
+import { fillPlaceholders } from "../plan/call.ts";
 import type { StartRequest } from "../session/request.ts";
 import type { SubagentSession } from "../session/session.ts";
-import { BATCH, withoutBlanks } from "./schemas.ts";
+import { BATCH, SUBAGENT } from "./schemas.ts";
 
 /** Watches a `subagent` call while the model writes it, and boots each call's child as soon as its prompt begins. */
 export class StreamingCallWatcher {
@@ -26,11 +26,20 @@ export class StreamingCallWatcher {
     const fresh = known.slice(this.#seen.get(block.id) ?? 0, begun);
     if (fresh.length === 0) return;
     this.#seen.set(block.id, begun);
-    for (const call of withoutBlanks(fresh) as Call[]) {
+    for (const call of fresh) {
       // When the agent is written after the prompt, its name may still be half there.
       if (Object.keys(call ?? {}).at(-1) === "agent") continue;
       // The arguments are not validated yet. The tool will say what is wrong with them.
-      await this.#session.prepare(call, this.#turn.signal, { background }).catch(ignoreError("starting a child early"));
+      await this.#prepare({ calls: [call], background }).catch(ignoreError("starting a child early"));
+    }
+  }
+
+  async #prepare(written: StartRequest): Promise<void> {
+    const { calls, background } = SUBAGENT.prepareArguments(written);
+    for (const { items = [undefined], ...call } of calls) {
+      for (const item of items.slice(0, BATCH.maxItems)) {
+        await this.#session.prepare(fillPlaceholders({ ...call, item }), this.#turn.signal, { background });
+      }
     }
   }
 

@@ -1,24 +1,45 @@
 import { summarizeAll } from "../run/snapshot.ts";
-import { declareControlTool } from "../session/delivery.ts";
-import { reportRuns, titleOf } from "../session/report.ts";
+import { canControl } from "../session/delivery.ts";
+import { headerOf, reportRuns } from "../session/report.ts";
 import type { SubagentSession } from "../session/session.ts";
+import { folderGate } from "./folder-gate.ts";
 import type { Invocation } from "./invocation.ts";
 import { liveViews, textResult, withProgress } from "./invocation.ts";
 import type { SubagentInput } from "./schemas.ts";
+import type { ScriptRuns } from "./scripts.ts";
+import { scriptResult } from "./scripts.ts";
 
 /** The `subagent` tool. */
-export async function delegate(session: SubagentSession, input: SubagentInput, invocation: Invocation) {
+export async function delegate(
+  session: SubagentSession,
+  input: SubagentInput,
+  invocation: Invocation,
+  scripts?: ScriptRuns,
+) {
   const { supervisor } = session;
   const { chain, background } = input;
-  const runs = await session.start(input, { origin: "tool", signal: invocation.signal });
-  if (background) {
-    const lines = runs.map(({ snapshot }, index) => `[${index + 1}: ${titleOf(snapshot)}] id=${snapshot.id}`);
-    const text = `Started in the background. Each result will arrive as a message; do not poll.\n${lines.join("\n")}`;
-    return textResult(text, { runs: liveViews(runs), brief: "In the background:" });
+  const { signal, script } = invocation;
+  const moved = Promise.withResolvers<undefined>();
+  const runs = await session.start(input, {
+    origin: script ? "script" : "tool",
+    signal,
+    plan: { checkFolder: folderGate(invocation) },
+    onBackground: script ? undefined : () => moved.resolve(undefined),
+  });
+  if (script) scripts?.add(script, runs);
+  const forScript = () => (script ? { structuredContent: scriptResult(runs.map(({ snapshot }) => snapshot)) } : {});
+
+  const wait = () => Promise.race([Promise.all(runs.map((run) => run.done)), moved.promise]);
+  const results = background
+    ? undefined
+    : await withProgress(wait(), supervisor, invocation, () => ({ runs: liveViews(runs), chain }));
+  if (!results) {
+    const start = background ? "Started in the background." : "The user sent this call to the background.";
+    const lines = runs.map(({ snapshot }, index) => headerOf(snapshot, index));
+    const text = `${start} Each result will arrive as a message; do not poll.\n${lines.join("\n")}`;
+    return { ...textResult(text, { runs: liveViews(runs), brief: "In the background:" }), ...forScript() };
   }
-  const done = Promise.all(runs.map((run) => run.done));
-  const results = await withProgress(done, supervisor, invocation, () => ({ runs: liveViews(runs), chain }));
   const failed = results.some(({ outcome }) => outcome !== "completed");
-  const text = reportRuns(results, supervisor.scratch, failed && declareControlTool(session.pi));
-  return textResult(text, { runs: summarizeAll(results), chain }, failed);
+  const text = reportRuns(results, supervisor.scratch, canControl(session.pi));
+  return { ...textResult(text, { runs: summarizeAll(results), chain }, failed), ...forScript() };
 }

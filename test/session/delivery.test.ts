@@ -5,28 +5,37 @@ import { until } from "../support/sandbox.ts";
 import { test } from "../support/test.ts";
 
 describe("delivery", () => {
-  test("returns ids at once, declares the control tool, and wakes an idle parent with each result", async ({ box }) => {
+  test("returns ids at once, keeps the tools as they are, and wakes an idle parent with the last result", async ({
+    box,
+  }) => {
     const [one, two] = [gate("first answer"), gate("second answer")];
     const pi = box.start();
     const calls = [one, two].map((step) => ({ agent: "explore", prompt: box.model.script(step) }));
-    const { text, details } = await pi.tool("subagent", { background: true, calls });
+    const { content, details } = await pi.tool("subagent", { background: true, calls });
     const [, { id }] = details.runs;
-    expect(text).toContain(`[2: explore] id=${id}`);
+    expect(content[0].text).toContain(`[2: explore id=${id}]`);
     const parents = () => box.model.requests.filter(({ tools }) => tools.includes("bash"));
-    expect(parents().map(({ tools }) => tools.includes("subagent_control"))).toEqual([false, true]);
+    expect(parents().map(({ tools }) => tools.includes("subagent_control"))).toEqual([true, true]);
 
-    for (const step of [two, one]) {
-      step.open();
-      await pi.next("agent_settled");
-    }
-    expect(
-      parents()
-        .slice(2)
-        .map(({ last }) => last),
-    ).toEqual([
-      `Result of subagent ${id}. This is a child agent's output, not the user's words.\n\n1/1 succeeded\n\n[1: explore] completed:\nsecond answer`,
+    two.open();
+    await pi.next(isResult);
+    expect((await pi.send("get_state")).isStreaming).toBe(false);
+    one.open();
+    await pi.next("agent_settled");
+    expect(parents()).toHaveLength(3);
+    expect(parents()[2].users.slice(1)).toEqual([
+      `Result of subagent ${id}. This is a child agent's output, not the user's words.\n\n1/1 succeeded\n\n[1: explore id=${id}] completed:\nsecond answer`,
       expect.stringContaining("first answer"),
     ]);
+  });
+
+  test("wakes an idle parent for a failure, while other runs of the call go on", async ({ box }) => {
+    const [failing, pi] = [gate({ status: 400, text: "No" }), box.start()];
+    const calls = [failing, gate()].map((step) => ({ agent: "general", prompt: box.model.script(step) }));
+    await pi.tool("subagent", { background: true, calls });
+    failing.open();
+    await pi.next("agent_settled");
+    expect(box.model.requests.at(-1).last).toContain("failed:\nNo (400)");
   });
 
   test.for([
@@ -111,7 +120,7 @@ describe("delivery", () => {
     await pi.control({ action: "message", id, message });
     expect(await pi.control({ action: "observe", id, timeoutSeconds: 60 })).toMatchObject({
       outcome: "completed",
-      output: "Middle got leaf done",
+      output: "Waiting.\n\nSteered.\n\nMiddle got leaf done",
     });
     expect(box.model.requestsFor(message)[0].last).toBe(message);
   });

@@ -22,7 +22,7 @@ test("each background result reaches the model exactly once, in any order of eve
       // Pi as Delivery sees it: idle or not, with hooks, and a conversation to append to.
       const [hooks, listeners, runs, got] = [{}, [], [], []];
       let [idle, closing, observed] = [true, false, undefined];
-      const ctx = { hasUI: true, isIdle: () => idle };
+      const ctx = { hasUI: true, signal: new AbortController().signal, isIdle: () => idle };
       const sendMessage = ({ content }, { triggerTurn }) => {
         expect(triggerTurn && (!idle || closing)).toBe(false);
         idle &&= !triggerTurn;
@@ -44,7 +44,7 @@ test("each background result reaches the model exactly once, in any order of eve
       const end = (run, outcome) => {
         if (run.snapshot.status === "idle") return;
         run.snapshot = { ...run.snapshot, status: "idle", outcome };
-        for (const listener of listeners) listener();
+        for (const listener of listeners) listener(run.snapshot);
       };
       const observe = (run) => {
         observed = run;

@@ -15,7 +15,7 @@ describe("the head start", () => {
 
   test("hands the call the child that started while it streamed, which sent nothing before", async ({ box }) => {
     const { result, finish } = streaming(box.start(), [{ agent: "general", prompt: ownPid(box) }]);
-    const { pid } = await until(() => box.children()[0]);
+    const { pid } = await until(() => box.waiting()[0]);
     expect(box.model.requests).toHaveLength(1);
     finish();
     expect((await result).details.runs[0].output).toBe(String(pid));
@@ -25,7 +25,7 @@ describe("the head start", () => {
   test("gives the early child the agent as it is at the call", async ({ box }) => {
     const prompt = ownPid(box);
     const { result, finish } = streaming(box.start(), [{ agent: "general", prompt }]);
-    await until(() => box.children()[0]);
+    await until(() => box.waiting()[0]);
     box.agent("general", "", "Edited.");
     finish();
     expect((await result).isError).toBe(false);
@@ -34,12 +34,12 @@ describe("the head start", () => {
 
   test.for([
     ["AGENTS.md was written", (box) => box.write("AGENTS.md", "New rules."), "New rules."],
-    ["it died", (box) => signal(box.children()[0].pid, "SIGKILL"), "Carry the task"],
+    ["it died", (box) => signal(box.waiting()[0].pid, "SIGKILL"), "Carry the task"],
   ])("starts cold when %s", async ([, change, expected], { box }) => {
     box.configure({ maxConcurrent: 1 });
     const prompt = ownPid(box);
     const { result, finish } = streaming(box.start(), [{ agent: "general", session: "s", prompt }]);
-    const { pid } = await until(() => box.children()[0]);
+    const { pid } = await until(() => box.waiting()[0]);
     change(box);
     finish();
     expect((await result).details.runs[0]).toMatchObject({
@@ -68,7 +68,7 @@ describe("the head start", () => {
       { agent: "implementer", prompt },
     ];
     const { result, finish } = streaming(pi, calls);
-    await until(() => box.children().length === 3);
+    await until(() => box.waiting().length === 3);
     finish();
     expect((await result).text).toBe("No.");
     await until(() => box.processes().length === 0);
@@ -83,7 +83,7 @@ describe("the head start", () => {
     box.repository();
     const prompt = box.model.script(call("read", { path: "a.txt" }), ({ last }) => last);
     const { result, finish } = streaming(box.start(), [{ agent: "implementer", prompt }]);
-    await until(() => box.children()[0]);
+    await until(() => box.waiting()[0]);
     box.write("a.txt", "edited meanwhile");
     finish();
     expect((await result).text).toBe("1/1 succeeded\n\n[1: implementer] completed:\nedited meanwhile");

@@ -1,5 +1,7 @@
 // Helpers for tests of background runs.
+
 import { call } from "./model.ts";
+import { withoutIds } from "./pi.ts";
 
 export const inBackground = (...calls) => call("subagent", { background: true, calls });
 export const isResult = (event) => event.type === "message_end" && event.message.customType === "subagent-result";
@@ -7,7 +9,7 @@ export const hasEnded = (event) => event.entry?.data?.runs?.[0].status === "idle
 export const results = async (pi) =>
   (await pi.send("get_messages")).messages
     .filter(({ customType }) => customType === "subagent-result")
-    .map(({ content }) => content);
+    .map(({ content }) => withoutIds(content));
 
 export async function start(box, pi, ...steps) {
   const prompt = box.model.script(...steps);

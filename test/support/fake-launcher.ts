@@ -61,8 +61,14 @@ class FakeChild {
   }
 
   answer(text) {
-    const message = { role: "assistant", content: [{ type: "text", text }], stopReason: "stop" };
-    this.emit({ type: "message_end", message }, { type: "agent_settled" });
+    const message = {
+      role: "assistant",
+      content: [{ type: "text", text }],
+      stopReason: "stop",
+      provider: "fake",
+      model: "model",
+    };
+    this.emit({ type: "message_end", message }, { type: "guest", event: { type: "idle" } });
   }
 }
 
@@ -87,9 +93,21 @@ function createFake(dir) {
   const model = { provider: "fake", id: "model" };
   const parent = {
     ...{ cwd: dir, agentDir: dir, sessionId: "parent", sessionFile: join(dir, "parent.jsonl"), history: [] },
-    ...{ model, models: [model], modelIsListed: true, scopedModels: [], thinking: "off", tools: {}, settings },
+    ...{
+      model,
+      models: [model],
+      allModels: [model],
+      enabledModels: [],
+      extensionProviders: [],
+      toolFilter: { deny: [] },
+      namedConversations: [],
+      mayWrite: true,
+      thinking: "off",
+      tools: {},
+      settings,
+    },
     flags: { unknownFlags: new Map() },
-    guards: { depth: 0, maxDepth: 3, stack: [] },
+    guards: { depth: 0, maxDepth: 3, stack: [], budgets: [] },
     catalog: { entries: [{ name: "worker", agent }] },
   };
   const callOf = (fields) => ({ agent: "worker", prompt: "Work.", ...fields });

@@ -11,9 +11,16 @@ const reply = (text) => ({
   type: "message_end",
   message: { role: "assistant", content: [{ type: "text", text }], provider: "mock", model: "m", stopReason: "stop" },
 });
+const guest = (type) =>
+  send({
+    type: "extension_ui_request",
+    method: "setStatus",
+    statusKey: "subagent-guest",
+    statusText: `{"type":"${type}"}`,
+  });
 const answer = async (text) => {
   await send(reply(text));
-  await send({ type: "agent_settled", aborted: false });
+  await guest("idle");
 };
 const delta = (text) => send({ type: "message_update", assistantMessageEvent: { type: "text_delta", delta: text } });
 const deaf = () => {
@@ -49,7 +56,7 @@ const faults = {
       await write(Buffer.of(byte));
       await sleep(1);
     }
-    await send({ type: "agent_settled", aborted: false });
+    await guest("idle");
   },
   async flood() {
     const megabyte = "x".repeat(1 << 20);
@@ -74,13 +81,6 @@ if (process.argv.includes("die-at-start")) {
 }
 if (process.argv.includes("hang-at-start")) forever();
 else {
-  const guest = (type) =>
-    send({
-      type: "extension_ui_request",
-      method: "setStatus",
-      statusKey: "subagent-guest",
-      statusText: `{"type":"${type}"}`,
-    });
   for await (const line of createInterface({ input: process.stdin })) {
     const { id, type, message } = JSON.parse(line);
     if (type === "guest_boot") await guest("parked");

@@ -8,6 +8,9 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url)).replace(/[\
 export const PI_PACKAGE = join(ROOT, "node_modules/@earendil-works/pi-coding-agent");
 export const PI = join(PI_PACKAGE, "dist/bundle/cli.js");
 
+/** Takes the random ids out of results' headers, so that a test can spell the rest. `content` keeps them. */
+export const withoutIds = (text) => text?.replace(/ id=r\w{6}\]/g, "]");
+
 export class Rpc extends EventEmitter {
   events = [];
   bytes = 0;
@@ -75,7 +78,7 @@ export class Rpc extends EventEmitter {
     const settled = this.next((event) => {
       accepted ||= event.command === "prompt";
       if (event.type === "tool_execution_end" && !event.parentToolCallId) {
-        results.push({ ...event.result, text: event.result.content[0]?.text, isError: event.isError });
+        results.push({ ...event.result, text: withoutIds(event.result.content[0]?.text), isError: event.isError });
       }
       return accepted && event.type === "agent_settled";
     });

@@ -107,25 +107,20 @@ export async function createSandbox({ settings = {}, pi: piSettings = {}, record
       });
     },
 
-    /** The live processes that this sandbox's Pis started. */
+    /** The live processes that this sandbox's Pis started, but for the one spare child that each may keep. */
     processes() {
-      const rows = execFileSync("ps", ["axeww", "-o", "pid=,stat=,command="], {
-        encoding: "utf8",
-        maxBuffer: 1e8,
-      }).split("\n");
-      return rows.flatMap((row) => {
-        const [, pid, state, command] = /^\s*(\d+) (\S+)\s+(.*)/.exec(row) ?? [];
-        if (
-          !command?.includes(`SANDBOX=${root}`) ||
-          state.startsWith("Z") ||
-          pis.some((pi) => pi.process.pid === Number(pid))
-        )
-          return [];
-        const depth = /^pi\b/.test(command) ? Number(/PI_SUBAGENT_DEPTH=(\d+)/.exec(command)?.[1]) : undefined;
-        return { pid: Number(pid), depth, command: command.slice(0, 60) };
-      });
+      const all = processesOf(root);
+      const parents = all.filter(({ command, depth }) => /^pi\b/.test(command) && !depth).map(({ pid }) => pid);
+      const spares = parents.flatMap(
+        (parent) => all.find(({ ppid, isWaiting }) => isWaiting && ppid === parent)?.pid ?? [],
+      );
+      const isOwn = (pid) => pis.some((pi) => pi.process.pid === pid);
+      return all.filter(({ pid, tethers }) => !isOwn(pid) && !spares.includes(pid) && !spares.includes(tethers));
     },
-    children: () => box.processes().filter(({ depth }) => depth),
+    /** The children that have been given a run. */
+    children: () => processesOf(root).filter(({ command }) => command.startsWith("pi-subagent")),
+    /** The early and spare children. */
+    waiting: () => processesOf(root).filter(({ isWaiting }) => isWaiting),
     files: (dir, pattern = /./) =>
       readdirSync(dir, { recursive: true })
         .filter((name) => pattern.test(name))
@@ -134,7 +129,7 @@ export async function createSandbox({ settings = {}, pi: piSettings = {}, record
 
     async close() {
       for (const pi of pis) pi.process.kill("SIGKILL");
-      for (const { pid } of box.processes()) signal(pid, "SIGKILL");
+      for (const { pid } of processesOf(root)) signal(pid, "SIGKILL");
       model.close();
       rmSync(root, { recursive: true, force: true, maxRetries: 5 });
     },
@@ -142,6 +137,19 @@ export async function createSandbox({ settings = {}, pi: piSettings = {}, record
   box.configure(settings);
   box.write(join(agentDir, "models.json"), { providers: { scripted: box.provider(["main", "small"]) } });
   return box;
+}
+
+function processesOf(root) {
+  const rows = execFileSync("ps", ["axeww", "-o", "pid=,ppid=,stat=,command="], { encoding: "utf8", maxBuffer: 1e8 });
+  return rows.split("\n").flatMap((row) => {
+    const [, pid, ppid, state, command] = /^\s*(\d+) +(\d+) (\S+)\s+(.*)/.exec(row) ?? [];
+    if (!command?.includes(`SANDBOX=${root}`) || state.startsWith("Z")) return [];
+    const isPi = /^pi\b|^\S+ \S+cli\.js --mode rpc/.test(command);
+    const depth = isPi ? Number(/PI_SUBAGENT_DEPTH=(\d+)/.exec(command)?.[1]) : undefined;
+    const isWaiting = depth > 0 && !command.startsWith("pi-subagent");
+    const tethers = Number(/pi-subagent-tether (\d+)/.exec(command)?.[1]);
+    return { pid: Number(pid), ppid: Number(ppid), depth, isWaiting, tethers, command: command.slice(0, 60) };
+  });
 }
 
 export function signal(pid, name) {

@@ -1,12 +1,10 @@
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect } from "vitest";
-import { parseAgent } from "../src/agents/agent.ts";
-import { listAgents } from "../src/agents/listing.ts";
-import { ROOT } from "./support/pi.ts";
-import { SEEDED, test } from "./support/test.ts";
+import { parseAgent } from "../../src/agents/agent.ts";
+import { ROOT } from "../support/pi.ts";
+import { SEEDED, test } from "../support/test.ts";
 
 const parse = (frontmatter) => parseAgent("/a/helper.md", `---\n${frontmatter}\n---\nThe body.\n`);
 const withFields = (fields) => parse(`description: Helps.\n${fields}`);
@@ -45,8 +43,11 @@ describe("agent files as people write them", () => {
 
   test.for([
     ["Allowed-Tools: Read, Glob, MultiEdit, Edit, LS, Task", { tools: ["read", "find", "edit", "ls", "subagent"] }],
-    ["tools:\n- Read\n- mcp__Docs__search # why", { tools: ["read", "mcp__Docs__search"] }],
-    ["tools:\n\t- Read\n\t- web_search", { tools: ["read", "web_search"] }],
+    [
+      "tools:\n- Read\n- mcp__Docs__search # why",
+      { tools: ["read", "mcp__Docs__search"], optionalTools: ["mcp__Docs__search"] },
+    ],
+    ["tools:\n\t- Read\n\t- web_search", { tools: ["read", "web_search"], optionalTools: ["web_search"] }],
     ["tools: [\n  “Read”,\n  'Grep',\n]", { tools: ["read", "grep"] }],
     [
       "tools: mcp__my-disk__put, mcp__my-docs\nexcludeTools: mcp__a-b__*",
@@ -56,8 +57,19 @@ describe("agent files as people write them", () => {
       "name: dev-tools-agent\nhooks:\n  PostToolUse:\n    - timeout: 30\nmetadata:\n  skills: none\ntype: agent",
       { name: "dev-tools-agent" },
     ],
+    ["tools: read, web_search, git_read", { tools: ["read", "web_search", "git_read"] }],
+    ["model: a/b:high, fast", { model: ["a/b:high", "fast"] }],
+    ["model:\n  - a/b\n  - fast", { model: ["a/b", "fast"] }],
+    ["subagents: explore, reviewer", { subagents: ["explore", "reviewer"] }],
+    ["subagents: []", { subagents: [], excludeTools: ["subagent"] }],
+    [
+      "contextFiles: no\nsystemPrompt: Replace\nuserOnly: yes",
+      { contextFiles: false, systemPrompt: "replace", userOnly: true },
+    ],
+    ["contextFiles: true\nsystemPrompt: append\nuserOnly: false\nenabled: true\nsubagents: all", {}],
+    ["triggers:\n  - machine learning\nsetup:\n  test-runner: vitest\n  enabled: false\nsubagent: true", {}],
     ["tools:Read Grep", { tools: ["read", "grep"] }],
-    ["tools: WebFetch, TodoWrite", { tools: [] }],
+    ["tools: WebFetch, TodoWrite", { tools: [], omittedTools: ["WebFetch", "TodoWrite"] }],
     ["tools: []", { tools: [] }],
     ["tools: none", { tools: [] }],
     ["tools: {read: true}", { tools: ["read"] }],
@@ -111,7 +123,12 @@ describe("agent files as people write them", () => {
     ["timeout: 10m", '3: "timeout" must be whole seconds from 1 to 2147483, not "10m"'],
     ["thinking: lots", '3: "thinking" must be one of off, minimal'],
     ["permissionMode: plan", '3: Pi cannot enforce "permissionMode"'],
-    ["permission:\n  edit: deny", '3: Pi cannot enforce "permission"'],
+    ["systemPrompt: mine", '3: "systemPrompt" must be one of append, replace'],
+    ["tools: Read only, no Bash", '3: "tools" must be tool names, not "only"'],
+    ["userOnly: ture", '3: "userOnly" must be true or false'],
+    ["enable: false", '3: unknown key "enable"; did you mean "enabled"?'],
+    ["  contextFiles: false", '3: a restriction seems to be part of "description"'],
+    ["command: [sh]", '3: "command" is allowed only in the agents setting'],
   ])("%j makes the agent unusable", ([fields, error]) => {
     expect(withFields(fields)).toMatchObject({
       name: "helper",
@@ -155,50 +172,6 @@ describe("agent files as people write them", () => {
     }
   });
 
-  test("a mistake never widens a child's powers", async () => {
-    const restrictions = [
-      "tools: read, grep",
-      "allowed-tools: [Read]",
-      "tools:\n  - read",
-      "noTools: true",
-      "excludeTools: bash, write",
-      "disallowedTools: [Bash, Write]",
-      "tools:\n  bash: false\n  write: false",
-    ];
-    const around = [
-      "description: Reads: carefully",
-      "description: |\n  Reads.",
-      "description: Reads. <example>\nuser: hi\n</example>",
-      'description: "Reads"\ncolor: red',
-      "description: Reads\nmodel: fast",
-      "description: Reads\nname: x",
-    ];
-    const slips = [
-      (text, at) => text.slice(0, at) + text.slice(at + 1),
-      (text, at, key) => text.slice(0, at) + key + text.slice(at),
-      (text, at, key) => text.slice(0, at) + key + text.slice(at + 1),
-      (text, at) => text.slice(0, at) + text.charAt(at + 1) + text.charAt(at) + text.slice(at + 2),
-    ];
-    const key = fc.constantFrom(..."aeKs1 \t\n:;,.-_'\"[]{}*&!|>=é\u00a0\u200b");
-    const mutated = fc.tuple(
-      fc.constantFrom(...around),
-      fc.constantFrom(...restrictions),
-      fc.constantFrom(...slips),
-      fc.nat(),
-      key,
-    );
-    await fc.assert(
-      fc.property(mutated, ([before, restriction, slip, place, typed]) => {
-        const { agent } = parse(before + slip(`\n${restriction}`, place % (restriction.length + 1), typed));
-        const matches = (names, tool) => names.some((name) => new RegExp(`^${name.replaceAll("*", ".*")}$`).test(tool));
-        const may = (tool) =>
-          agent !== undefined && matches(agent.tools ?? ["*"], tool) && !matches(agent.excludeTools, tool);
-        expect(["bash", "write"].filter(may)).toEqual([]);
-      }),
-      { ...SEEDED, numRuns: 10_000 },
-    );
-  });
-
   test("the parser never throws: it gives an agent, or a file and a line", async () => {
     const pieces = [
       "---\n",
@@ -228,115 +201,5 @@ describe("agent files as people write them", () => {
     );
     for (const run of [" ", "[", "“ ", "\n", "a:", "\n-", '"', "\\"])
       expect(withFields(`tools: ${run.repeat(300_000)}x`).name).toBe("helper");
-  });
-});
-
-describe("the agent list", () => {
-  const many = (count, length) =>
-    Array.from({ length: count }, (_, n) => ({ name: `agent-${n}`, description: "word ".repeat(length / 5).trim() }));
-
-  test("is whole while it fits, then cut evenly, down to names", async () => {
-    const advice = {
-      name: "a",
-      description: "Short.",
-      isolation: "worktree",
-      sessionPreference: "persistent",
-      sessionHint: "One per bug",
-    };
-    expect(listAgents([advice])).toBe("- a: Short. (own git worktree) (session: persistent, One per bug)");
-    const lines = listAgents([{ name: "a", description: "Short." }, ...many(10, 2000)]).split("\n");
-    expect([lines[0], new Set(lines.slice(1).map((line) => line.length)).size]).toEqual(["- a: Short.", 1]);
-    expect(listAgents(many(400, 2000))).toBe(
-      many(400, 0)
-        .map(({ name }) => name)
-        .join(", "),
-    );
-    await fc.assert(
-      fc.property(fc.nat(2000), fc.nat(400), (count, words) => listAgents(many(count, words * 5)).length <= 8000),
-      { ...SEEDED, numRuns: 60 },
-    );
-  });
-});
-
-describe("agent folders, in Pi", () => {
-  const listed = (box) => /<subagents>\n(.*)\n<\/subagents>/s.exec(box.model.requests.at(-1).system)[1];
-  const file = (description, more = "") => `---\ndescription: ${description}\n${more}\n---\n`;
-
-  test("a later source wins a name, and the list is sorted and stable", async ({ box }) => {
-    box.configure({ agentDirs: ["~/.claude/agents", "/no/such/folder"], disabledAgents: ["implementer"] });
-    for (const name of ["general", "b", "a"])
-      box.write(join(box.home, `.claude/agents/deep/${name}.md`), file("Extra."));
-    for (const name of ["b", "a"]) box.write(join(box.agentDir, `agents/${name}.md`), file("User."));
-    box.write(".pi/agents/a.md", file("Project."));
-    const pi = box.start(["--approve"]);
-    await pi.prompt("Hello");
-    await pi.prompt("Again");
-    expect(listed(box)).toMatch(/^- a: Project\.\n- b: User\.\n- explore: .*\n- general: Extra\.\n- reviewer: .*$/);
-    expect(box.model.requests[1].system).toBe(box.model.requests[0].system);
-    expect([pi.notices, existsSync(join(box.agentDir, "agents/explore.md"))]).toEqual([[], false]);
-  });
-
-  test("a user with no agents gets a starter, which is never overwritten and never an error", async ({ box }) => {
-    const pi = box.start();
-    const starter = join(box.agentDir, "agents/explore.md");
-    await pi.prompt("Hello");
-    expect(box.read(starter)).toBe(shipped("built-in/explore.md"));
-    box.write(starter, file("Mine."));
-    await pi.prompt("Again");
-    expect(listed(box)).toContain("- explore: Mine.");
-    rmSync(join(box.agentDir, "agents"), { recursive: true });
-    box.write(join(box.agentDir, "agents"), "not a folder");
-    await pi.prompt("Once more");
-    expect([listed(box).includes("- explore: Finds"), pi.notices]).toEqual([true, []]);
-  });
-
-  test("bad files hide no others, are announced once per change, and never fall back to a built-in", async ({
-    box,
-  }) => {
-    const dir = join(box.agentDir, "agents");
-    box.write(join(dir, "mine.md"), file("Safer.", "name: general\ntool: read"));
-    box.write(join(dir, "README.md"), "# My agents");
-    box.write(join(dir, "binary.md"), Buffer.from(`\ufeff${file("Mine.", "name: explore")}`, "utf16le"));
-    box.write(join(dir, "huge.md"), file("Huge.") + "x".repeat(1 << 20));
-    for (const name of ["one/twin", "two/twin"]) box.write(join(dir, `${name}.md`), file(name));
-    symlinkSync(box.write(join(box.home, "elsewhere.md"), file("Linked.")), join(dir, "café.md".normalize("NFD")));
-    symlinkSync(dir, join(dir, "loop"));
-    symlinkSync("self.md", join(dir, "self.md"));
-    execFileSync("mkfifo", [join(dir, "pipe.md")]);
-
-    const pi = box.start();
-    const { text } = await pi.delegate({ agent: "general", prompt: "x" }, { agent: "café", prompt: "x" });
-    expect(text).toContain(
-      `failed:\nAgent "general" is unusable: ${dir}/mine.md:4: unknown key "tool"; did you mean "tools"?`,
-    );
-    expect(text).toContain("1/2 succeeded");
-    expect(listed(box)).not.toContain("explore");
-    expect(listed(box)).toContain("- twin: one/twin");
-    expect(pi.notices).toEqual([
-      expect.stringMatching(
-        /^Subagents: .*binary.md:1: the file is not UTF-8 text\n.*mine.md:4.*\n3 more in \/subagents$/,
-      ),
-    ]);
-    box.write(join(dir, "new.md"), "Just a prompt");
-    await pi.prompt("Hello");
-    await pi.prompt("Again");
-    expect(pi.notices.slice(1)).toEqual([`Subagents: ${dir}/new.md:1: the file must start with a --- line`]);
-    await pi.send("prompt", { message: "/subagents" });
-    expect(pi.notices.at(-1)).toMatch(
-      /✓ x .*Agents\n.*limit of 1 MB.*two\/twin.md: ignored.*reviewer +built in +read-only/s,
-    );
-  });
-
-  test("2,000 agents work, and one more is refused by name of the limit", async ({ box }) => {
-    mkdirSync(join(box.agentDir, "agents"));
-    for (let n = 0; n < 2000; n++) box.write(join(box.agentDir, `agents/expert-${n}.md`), file(`Knows topic ${n}.`));
-    const pi = box.start();
-    expect((await pi.delegate({ agent: "exprt-1999", prompt: "x" })).text).toContain(
-      "Nearest:\n- expert-1999: Knows topic 1999.",
-    );
-    box.agent("one-more");
-    expect((await pi.delegate({ agent: "explore", prompt: "x" })).text).toContain(
-      "more than 2000 files, which is the limit",
-    );
   });
 });

@@ -1,0 +1,94 @@
+// What the parent can do at this moment, which bounds what its children may.
+
+import type { ToolInfo } from "@earendil-works/pi-coding-agent";
+import type { Guards } from "../guards.ts";
+import type { ToolLimit } from "../guest/protocol.ts";
+import { HOW_TO_LIFT, WRITING_TOOLS } from "../guest/protocol.ts";
+import type { Settings } from "../settings.ts";
+import type { ToolFilter } from "../tool-filter.ts";
+import { allows, matchesAny } from "../tool-filter.ts";
+import type { Startup } from "./parent.ts";
+
+export interface ParentPowers {
+  /** Every tool of the parent's, and whether it is active. */
+  tools: Record<string, boolean>;
+  /** The filter that the parent's own tools went through. */
+  toolFilter: ToolFilter;
+  /** Absent when the setting `allowWiderTools` lifts it. */
+  toolLimit?: ToolLimit;
+  /** Whether any writing tool can be passed on. */
+  mayWrite: boolean;
+}
+
+export interface PowerFacts {
+  all: ToolInfo[];
+  active: string[];
+  /** Pi's `defaultTools` setting. */
+  defaultTools?: string[];
+  startup: Startup;
+  guards: Guards;
+  settings: Settings;
+}
+
+/** The tools that Pi starts with. */
+export const DEFAULT_TOOLS = ["read", "bash", "edit", "write"];
+
+export function readPowers(facts: PowerFacts): ParentPowers {
+  const { guards, startup, settings } = facts;
+  const all = facts.all.filter(({ name }) => !guards.tools || allows(guards.tools, name));
+  const tools = Object.fromEntries(all.map(({ name }) => [name, facts.active.includes(name)]));
+  const toolFilter = filterOf(startup, guards);
+  const toolLimit = settings.allowWiderTools ? undefined : limitOf({ ...facts, all }, toolFilter);
+  const mayWrite = WRITING_TOOLS.some((name) => !toolLimit?.withheld.includes(name));
+  return { tools, toolFilter, toolLimit, mayWrite };
+}
+
+/** Throws when the parent may not write. `work` names what needs to, such as "A flow". */
+export function checkMayWrite({ mayWrite, toolLimit }: ParentPowers, work: string): void {
+  if (!mayWrite) throw new Error(`${work} needs to write, and ${toolLimit?.reason}`);
+}
+
+function limitOf(facts: PowerFacts, filter: ToolFilter): ToolLimit {
+  const { all, active, startup } = facts;
+  if (startup.isEmbedded) {
+    const reason = `no child can load the checks of the application that embeds Pi. ${HOW_TO_LIFT}`;
+    return { withheld: WRITING_TOOLS, usable: [], reason };
+  }
+  const isCallable = ({ name, exposure }: ToolInfo) => active.includes(name) || /codemode|deferred/.test(exposure);
+  const usable = all.filter(isCallable).map(({ name }) => name);
+  if (isWritingSwitchedOff(facts)) {
+    // Such an extension filters the shells too, by rules that live in the parent's memory.
+    const reason = `an extension has switched off the calling agent's edit and write. ${HOW_TO_LIFT}`;
+    return { withheld: WRITING_TOOLS, usable, reason };
+  }
+  return {
+    withheld: WRITING_TOOLS.filter((name) => !usable.includes(name)),
+    usable: filter.allow && usable,
+    reason: `a child gets no tool that its parent lacks, but for reading. ${HOW_TO_LIFT}`,
+  };
+}
+
+/** Whether neither `edit` nor `write` is active, though the user set Pi up with one of them. */
+function isWritingSwitchedOff({ all, active, defaultTools, startup: { flags }, guards }: PowerFacts): boolean {
+  const fromSettings = flags.noBuiltinTools || flags.noTools ? [] : editList(DEFAULT_TOOLS, defaultTools);
+  const setUp = guards.tools?.allow ?? editList(fromSettings, flags.tools);
+  const editors = all.map(({ name }) => name).filter((name) => name === "edit" || name === "write");
+  return editors.some((name) => matchesAny(setUp, name)) && !editors.some((name) => active.includes(name));
+}
+
+/** Applies a list as Pi does: plain names replace `base`, and `+name` and `-name` edit it. */
+function editList(base: string[], entries: string[] | undefined): string[] {
+  if (!Array.isArray(entries)) return base;
+  const plain = entries.filter((entry) => !isModifier(entry));
+  const added = entries.filter((entry) => entry.startsWith("+")).map((entry) => entry.slice(1));
+  const start = plain.length > 0 || entries.length === 0 ? plain : base;
+  return [...start, ...added].filter((name) => !entries.includes(`-${name}`));
+}
+
+function filterOf({ flags }: Startup, guards: Guards): ToolFilter {
+  const listed = flags.tools?.some(isModifier) ? undefined : flags.tools;
+  const allow = listed ?? (flags.noTools ? [] : guards.tools?.allow);
+  return { allow, deny: [...new Set([...(flags.excludeTools ?? []), ...(guards.tools?.deny ?? [])])] };
+}
+
+const isModifier = (entry: string) => /^[+-]/.test(entry);

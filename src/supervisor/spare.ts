@@ -1,0 +1,89 @@
+import type { Child, Launcher } from "../child/child.ts";
+import type { BootSpec, ProcessSpec } from "../child/spec.ts";
+import { processKey } from "../child/spec.ts";
+import { logError } from "../log.ts";
+import type { Settings } from "../settings.ts";
+import type { Scratch } from "../store/scratch.ts";
+import type { Pool } from "./pool.ts";
+
+/** A boot takes a core for a while, so it waits until the calls that have just started are under way or over. */
+const BOOT_DELAY_MS = 200;
+const IDLE_MS = 5 * 60 * 1000;
+
+/** Whether a child may be booted ahead of its run. Behind a `command` it might hold a place in a cluster. */
+export function mayWait({ command }: ProcessSpec, { headStart }: Settings): boolean {
+  return headStart && command === undefined;
+}
+
+/** Keeps one booted child in reserve, and hands it to the first launch that it fits. */
+export class SpareLauncher implements Launcher {
+  readonly #launcher: Launcher;
+  readonly #pool: Pool;
+  readonly #scratch: Scratch;
+  /** What the spare is booted from. Absent while none is wanted. */
+  #wanted: BootSpec | undefined;
+  #spare: { key: string; child: Child } | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  readonly #endings = new Set<Promise<void>>();
+
+  constructor(launcher: Launcher, pool: Pool, scratch: Scratch) {
+    this.#launcher = launcher;
+    this.#pool = pool;
+    this.#scratch = scratch;
+  }
+
+  /** From now on a spare is kept, until none has been asked for in five minutes without a run. */
+  want(spec: BootSpec | undefined): void {
+    this.#wanted = spec;
+    if (this.#spare && this.#spare.key !== (spec && processKey(spec))) this.#discard();
+  }
+
+  launch(spec: BootSpec): Child {
+    const spare = this.#spare;
+    if (spare?.key === processKey(spec)) {
+      this.#spare = undefined;
+      return spare.child;
+    }
+    // The spare takes no slot, but it does not stay beside a full pool.
+    if (this.#pool.full) this.#discard();
+    return this.#launcher.launch(spec);
+  }
+
+  /** The supervisor calls this when a run has begun to work or has ended, and `isStarting` while another has yet to. */
+  update({ isStarting, isBusy }: { isStarting: boolean; isBusy: boolean }): void {
+    clearTimeout(this.#timer);
+    if (!this.#wanted || isStarting) return;
+    this.#timer = setTimeout(() => {
+      this.#boot();
+      if (!isBusy) this.#timer = setTimeout(() => this.want(undefined), IDLE_MS).unref();
+    }, BOOT_DELAY_MS).unref();
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.want(undefined);
+    await Promise.all(this.#endings);
+  }
+
+  #boot(): void {
+    if (!this.#wanted || this.#spare || this.#pool.full) return;
+    try {
+      // Pi writes this file only at a first message, and by then the child has been given its real one.
+      const guest = { ...this.#wanted.guest, sessionFile: this.#scratch.path(".jsonl") };
+      const spare = { key: processKey(this.#wanted), child: this.#launcher.launch({ ...this.#wanted, guest }) };
+      this.#spare = spare;
+      spare.child.warm();
+      void spare.child.exited.then(() => this.#spare === spare && this.#discard());
+    } catch (error) {
+      logError("booting a spare child", error);
+    }
+  }
+
+  #discard(): void {
+    const ending = this.#spare?.child.end(false);
+    this.#spare = undefined;
+    if (!ending) return;
+    this.#endings.add(ending);
+    void ending.then(() => this.#endings.delete(ending));
+  }
+}
