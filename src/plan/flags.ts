@@ -4,6 +4,8 @@ import { fileURLToPath } from "node:url";
 import type { Args } from "@earendil-works/pi-coding-agent";
 import type { InheritedFlags } from "../child/spec.ts";
 import { expandHome } from "../files.ts";
+import { GUARD_FLAGS } from "../guards.ts";
+import type { ExtensionFlags } from "../guest/protocol.ts";
 
 /** The parent's flags that a child gets too. Paths are made absolute, since the child may run elsewhere. */
 export function inheritFlags(flags: Args): InheritedFlags {
@@ -18,6 +20,11 @@ export function inheritFlags(flags: Args): InheritedFlags {
     systemPrompt: flags.systemPrompt && prompt(flags.systemPrompt),
     appendSystemPrompt: flags.appendSystemPrompt?.map(prompt),
   };
+}
+
+/** The flags that other extensions define. Pi handles --agent-dir before it parses the rest, so that looks unknown too. */
+export function extensionFlagsOf({ unknownFlags }: Args): ExtensionFlags {
+  return Object.fromEntries([...unknownFlags].filter(([name]) => ![...GUARD_FLAGS, "agent-dir"].includes(name)));
 }
 
 export const isPackageSource = (source: string) => /^(npm|git|github|https?|ssh):/.test(source);

@@ -6,7 +6,7 @@ import type { BootSpec, ChildSpec, ProcessSpec } from "../child/spec.ts";
 import { messageOf } from "../errors.ts";
 import { isInside } from "../files.ts";
 import type { Guards } from "../guards.ts";
-import { checkGuards, childGuardVariables, GUARD_FLAGS } from "../guards.ts";
+import { checkGuards, childGuardVariables } from "../guards.ts";
 import type { GuestConfig, ToolPolicy } from "../guest/protocol.ts";
 import { logFile } from "../log.ts";
 import type { SessionFile } from "../store/session-file.ts";
@@ -14,7 +14,7 @@ import { keptSession, namedSession } from "../store/session-file.ts";
 import type { Call } from "./call.ts";
 import { handleOf } from "./call.ts";
 import { chooseExtensions } from "./extensions.ts";
-import { inheritFlags, locate } from "./flags.ts";
+import { extensionFlagsOf, inheritFlags, locate } from "./flags.ts";
 import { choiceOf, chooseModels } from "./models.ts";
 import type { Parent } from "./parent.ts";
 import { checkMayWrite } from "./powers.ts";
@@ -146,7 +146,7 @@ async function planProcess(agent: Agent | undefined, workplace: Workplace, paren
     ...(await chooseExtensions(agent, workplace, parent)),
     approve: trustFor(workplace, parent),
     flags: inheritFlags(parent.flags),
-    extensionFlags: Object.fromEntries([...parent.flags.unknownFlags].filter(([name]) => !GUARD_FLAGS.includes(name))),
+    extensionFlags: extensionFlagsOf(parent.flags),
   };
 }
 

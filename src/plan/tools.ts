@@ -16,6 +16,7 @@ export interface ChosenTools {
 
 export function chooseTools(agent: Agent, parent: Parent): ChosenTools {
   const deny = [...parent.toolFilter.deny, ...agent.excludeTools.map((name) => spell(name, parent))];
+  if (matchesAny(deny, SUBAGENT_TOOL)) deny.push(CONTROL_TOOL);
   const { policy, notes } = agent.tools ? listedTools(agent, agent.tools, deny, parent) : inheritedTools(deny, parent);
   const omitted = agent.omittedTools?.length ? [withoutToolsNote(agent.omittedTools, "Pi has no such tool.")] : [];
   return { policy: { ...policy, limit: parent.toolLimit }, notes: [...notes, ...omitted] };

@@ -49,7 +49,7 @@ export class SpareLauncher implements Launcher {
     return this.#launcher.launch(spec);
   }
 
-  /** The supervisor calls this when a run has begun to work or has ended, and `isStarting` while another has yet to. */
+  /** The supervisor calls this whenever a run begins to start, gets to work or ends. */
   update({ isStarting, isBusy }: { isStarting: boolean; isBusy: boolean }): void {
     clearTimeout(this.#timer);
     if (!this.#wanted || isStarting) return;
