@@ -1,8 +1,13 @@
+import { execSync } from "node:child_process";
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Worktrees } from "../src/git/worktrees.ts";
 import { delegate } from "../test/support/model.ts";
 import { BARE, benchBox, compare, ms, overhead, RATE, startTime, table, tasks, timed, times } from "./measure.ts";
 
 export async function worktrees() {
-  const rows = [];
+  const [rows, applyRows] = [[], []];
   for (const files of [500, 20_000]) {
     const box = await benchBox();
     try {
@@ -36,9 +41,37 @@ export async function worktrees() {
         ms(base),
         ...[result.streamed, result.unstreamed].map((value) => `${ms(value)} (${times(value, base)})`),
       ]);
+      for (const changed of [10, files])
+        applyRows.push([`${changed} of ${files} files`, ...(await applying(box, changed))]);
     } finally {
       await box.close();
     }
   }
   table("Worktrees", [["", "`git worktree add` and a bare Pi start", "A worktree call", "Not streamed"], ...rows]);
+  table("Applying", [["Changed", "`git apply`", "With git's removal", "`apply`", "Against each"], ...applyRows]);
+}
+
+/** Times `apply` against the shell command of a result, alone and with the commands that remove a worktree. */
+async function applying(box, changed) {
+  const worktrees = new Worktrees(box.agentDir);
+  const afterWork = (use) => async () => {
+    const worktree = await worktrees.open(box.cwd, { name: "bench" });
+    for (let n = 0; n < changed; n++) appendFileSync(join(worktree.path, `src/${n % 200}/file-${n}.ts`), "// More.\n");
+    // Git rereads the files that are as new as the index, and no child's work is over within a second.
+    await sleep(1100);
+    const time = await use(worktree, await worktrees.close(worktree));
+    box.git("checkout", "-q", "src");
+    return time;
+  };
+  const sh = (command) => timed(() => execSync(command, { cwd: box.cwd, env: box.env }));
+  const removal = ({ path, branch }) => `git worktree remove ${path} && git branch -qD ${branch}`;
+  const { patch, byHand, apply } = await compare(
+    {
+      patch: afterWork((worktree, result) => sh(result.apply).finally(() => sh(removal(worktree)))),
+      byHand: afterWork((worktree, result) => sh(`${result.apply} && ${removal(worktree)}`)),
+      apply: afterWork((worktree) => timed(() => worktrees.apply(worktree))),
+    },
+    3,
+  );
+  return [ms(patch), ms(byHand), ms(apply), `${times(apply, patch)}, ${times(apply, byHand)}`];
 }

@@ -34,7 +34,7 @@ function worktreeActions(worktrees: Worktrees, cwd: string): WorktreeActions {
       Promise.all(
         (await worktrees.list(cwd)).map(async (worktree) => ({
           worktree,
-          inUse: worktrees.isInUse(worktree),
+          inUse: worktrees.holds.isHeld(worktree),
           shortStat: await worktrees.shortStat(worktree),
         })),
       ),

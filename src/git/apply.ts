@@ -1,11 +1,12 @@
 // Merges a worktree's work into the files of the checkout, and leaves its index and HEAD alone.
-import { lstatSync, readdirSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { shellWord } from "../shell.ts";
 import { checkoutAt, git, gitList } from "./git.ts";
 import { nameSome } from "./names.ts";
 import type { SavedWork } from "./save.ts";
 import { commitTree, mergeTrees, stageVisibleFiles, withIndexCopy } from "./snapshot.ts";
+import { changedGitlinks, changes } from "./stage.ts";
 import { refreshed, type Worktree, writeRecord } from "./worktree.ts";
 
 /** Returns the files that changed. Throws, with nothing changed, when the work conflicts with the checkout's files. */
@@ -53,4 +54,12 @@ function obstaclesTo(root: string, file: string): string[] {
     if (!stats.isDirectory()) return [place];
   }
   return readdirSync(join(root, file)).flatMap((name) => obstaclesTo(root, `${file}/${name}`));
+}
+
+/** The submodules with changes or new commits, which a merge of files cannot carry over. */
+export async function changedSubmodules({ root, path }: Worktree, { start, tip }: SavedWork): Promise<string[]> {
+  const moved = await changedGitlinks(root, ["diff-tree", "-r", start, tip]);
+  // All else has been committed by now.
+  const status = existsSync(join(path, ".gitmodules")) ? await changes(path) : "";
+  return [...new Set([...moved, ...status.split("\n").flatMap((line) => line.slice(3) || [])])];
 }

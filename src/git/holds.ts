@@ -10,8 +10,8 @@ const PREFIX = "subagent-hold-";
 export class Holds {
   readonly #files = new Set<string>();
 
-  take(worktree: Worktree): Worktree {
-    const hold = join(worktree.gitDir, `${PREFIX}${process.pid}-${randomUUID()}`);
+  take(worktree: Worktree, holder: string = randomUUID()): Worktree {
+    const hold = join(worktree.gitDir, `${PREFIX}${process.pid}-${holder}`);
     writeFileSync(hold, "");
     this.#files.add(hold);
     return { ...worktree, hold };
@@ -21,12 +21,12 @@ export class Holds {
     if (hold && this.#files.delete(hold)) rmSync(hold, { force: true });
   }
 
-  /** Whether anyone but the owner of this `Worktree` object holds it. A hold ends with its process or Pi session. */
-  isHeldByOthers({ gitDir, hold }: Worktree): boolean {
+  /** A hold ends with its process or Pi session. */
+  isHeld({ gitDir }: Worktree): boolean {
     const names = existsSync(gitDir) ? readdirSync(gitDir) : [];
     return names.some((name) => {
       const file = join(gitDir, name);
-      if (!name.startsWith(PREFIX) || file === hold) return false;
+      if (!name.startsWith(PREFIX)) return false;
       const pid = Number.parseInt(name.slice(PREFIX.length), 10);
       return pid === process.pid ? this.#files.has(file) : isAlive(pid);
     });

@@ -16,7 +16,11 @@ const LIST_OTHERS = ["ls-files", "-z", "--others"];
 export async function copyLocalFiles(checkout: Checkout, path: string): Promise<string[]> {
   const { root } = checkout;
   const lists = await Promise.all([configFiles(checkout), includedFiles(root)]);
-  const files = lists.flat().filter((file) => !file.includes(`${IN_PROJECT_FOLDER}/`) && !existsSync(join(path, file)));
+  // Pi's agent folder, with its keys and all worktrees, may itself lie in the project's `.pi`.
+  const agentDir = resolve(path, "../../..");
+  const isOurs = (file: string) =>
+    file.includes(`${IN_PROJECT_FOLDER}/`) || (isInside(root, agentDir) && isInside(agentDir, join(root, file)));
+  const files = lists.flat().filter((file) => !isOurs(file) && !existsSync(join(path, file)));
   const failed: string[] = [];
   for (const file of files) {
     const options = { recursive: true, force: false, preserveTimestamps: true, verbatimSymlinks: isRepository(file) };

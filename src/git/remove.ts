@@ -46,7 +46,7 @@ async function trashWork(
 ): Promise<Trashed | undefined> {
   const { root, path, branch } = worktree;
   // Git cannot say which files in the remains of a worktree are work, so all of them count.
-  const entries = isIntact(worktree) || !existsSync(path) ? unsaved.entries : await readdir(path);
+  const entries = isIntact(worktree) || !existsSync(path) ? unsaved : await readdir(path);
   const hasCommits = tip !== start && (await git(root, ["rev-list", "--max-count=1", tip, "^HEAD", "--"])) !== "";
   if (!hasCommits && entries.length === 0) return undefined;
   const folder = await createTrashEntry(agentDir, basename(path));

@@ -12,7 +12,7 @@ export async function describeWork(worktree: Worktree, work: SavedWork): Promise
   await writeRecord({ ...refreshed(worktree), reported: tip });
   const lines = [
     stat,
-    unsaved.entries.length > 0 && `Only in the worktree: ${nameSome(unsaved.entries)}`,
+    unsaved.length > 0 && `Only in the worktree: ${nameSome(unsaved)}`,
     otherBranches.length > 0 && `Other commits of its own are on: ${nameSome(otherBranches)}`,
   ];
   const inRoot = `git -C ${shellWord(root)}`;

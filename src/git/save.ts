@@ -4,8 +4,8 @@ import { devNull } from "node:os";
 import { join } from "node:path";
 import { currentBranch, git, gitMaybe, isAncestor, tipOf } from "./git.ts";
 import { commitTree, mergeTrees, OWN_IDENTITY } from "./snapshot.ts";
-import { changes, stageForCommit } from "./stage.ts";
-import { type UnsavedFiles, unsavedWork } from "./unsaved.ts";
+import { changes, needsStaging, stageForCommit } from "./stage.ts";
+import { unsavedWork } from "./unsaved.ts";
 import { isIntact, refreshed, type Worktree, writeRecord } from "./worktree.ts";
 
 const MESSAGE = "Work that the subagent left";
@@ -17,7 +17,8 @@ export interface SavedWork {
   tip: string;
   /** Branches with commits of the child's that `tip` does not have. */
   otherBranches: string[];
-  unsaved: UnsavedFiles;
+  /** The files and folders with work that no commit holds. */
+  unsaved: string[];
 }
 
 /** Leaves the worktree on its branch with nothing uncommitted. When its folder is gone, only the branch counts. */
@@ -25,7 +26,7 @@ export async function saveWork(worktree: Worktree): Promise<SavedWork> {
   const { root, path, branch } = worktree;
   if (!isIntact(worktree)) {
     const tip = await tipOf(root, branch);
-    return { start: await startOf(worktree, tip), tip, otherBranches: [], unsaved: { files: [], entries: [] } };
+    return { ...noWork(await startOf(worktree, tip)), tip };
   }
   const [status, unsaved, head, checkedOut, reflog] = await Promise.all([
     changes(path),
@@ -34,18 +35,23 @@ export async function saveWork(worktree: Worktree): Promise<SavedWork> {
     currentBranch(path),
     readReflog(path),
   ]);
-  const isUntouched = !status && checkedOut === branch && head === worktree.base;
-  const tip = isUntouched ? head : await collectOnBranch(worktree, head, checkedOut === branch);
+  const isOnBranch = checkedOut === branch;
+  const isCollected = !status && isOnBranch && !(await needsStaging(worktree, head));
+  const tip = isCollected ? head : await collectOnBranch(worktree, head, isOnBranch);
   return {
     start: await startOf(worktree, tip),
     tip,
     otherBranches: await branchAbandonedCommits(worktree, tip, reflog),
-    unsaved: isUntouched ? unsaved : await unsavedWork(worktree),
+    unsaved: isCollected ? unsaved : await unsavedWork(worktree),
   };
 }
 
+export function noWork(commit: string): SavedWork {
+  return { start: commit, tip: commit, otherBranches: [], unsaved: [] };
+}
+
 export function hasWork({ start, tip, otherBranches, unsaved }: SavedWork): boolean {
-  return tip !== start || otherBranches.length > 0 || unsaved.files.length > 0;
+  return tip !== start || otherBranches.length > 0 || unsaved.length > 0;
 }
 
 export function isRebasing({ gitDir }: Worktree): boolean {

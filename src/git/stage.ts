@@ -30,10 +30,15 @@ export async function stageAll(worktree: Worktree): Promise<string> {
   return git(path, ["write-tree"]);
 }
 
+/** Whether a worktree without uncommitted changes has a merge to conclude, or a repository that it committed. */
+export async function needsStaging(worktree: Worktree, head: string): Promise<boolean> {
+  return isMerging(worktree) || (head !== worktree.base && (await committedRepositories(worktree)).length > 0);
+}
+
 /** Stages every change, and says whether there is anything to commit. */
 export async function stageForCommit(worktree: Worktree): Promise<boolean> {
   const [tree, committed] = await Promise.all([stageAll(worktree), git(worktree.path, ["rev-parse", "HEAD^{tree}"])]);
-  return tree !== committed || existsSync(join(worktree.gitDir, "MERGE_HEAD"));
+  return tree !== committed || isMerging(worktree);
 }
 
 /** Repositories that the child made and added. Git records only a commit id for each, which is no use elsewhere. */
@@ -51,4 +56,8 @@ export async function changedGitlinks(root: string, diff: string[]): Promise<str
 
 async function untrackedRepositories(path: string): Promise<string[]> {
   return (await gitList(path, LIST_UNTRACKED)).filter(isRepository);
+}
+
+function isMerging({ gitDir }: Worktree): boolean {
+  return existsSync(join(gitDir, "MERGE_HEAD"));
 }

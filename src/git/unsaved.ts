@@ -10,26 +10,19 @@ import { IN_PROJECT_FOLDER, type Worktree } from "./worktree.ts";
 const CACHE_NAMES = /^(node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.(parcel-|eslint)cache|\.turbo)$/;
 const CACHE_MARKERS = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-export interface UnsavedFiles {
-  /** Each file, relative to the worktree. */
-  files: string[];
-  /** The same for a reader: an ignored folder stands for the files in it. */
-  entries: string[];
-}
-
-/** The unsaved files that the set-up did not leave as they are now, and of which the user has no equal copy. */
-export async function unsavedWork({ root, path, stamps = {} }: Worktree): Promise<UnsavedFiles> {
-  const work: UnsavedFiles = { files: [], entries: [] };
-  for (const entry of await unsavedEntries(path)) {
+/**
+ * The unsaved files that the set-up did not leave as they are now, and of which the user has no equal copy.
+ * A folder stands for its files when all of them count, and so does a git folder, which is of no use in part.
+ */
+export async function unsavedWork({ root, path, stamps = {} }: Worktree): Promise<string[]> {
+  return (await unsavedEntries(path)).flatMap((entry) => {
     const all = filesAt(path, entry);
     const changed = all
       .filter(({ file, stats }) => stamps[file] !== stampOf(stats) && !isEqualFile(join(path, file), join(root, file)))
       .map(({ file }) => file);
-    work.files = work.files.concat(changed);
-    const isAllNew = changed.length > 0 && changed.length === all.length;
-    work.entries = work.entries.concat(isAllNew || basename(entry) === ".git" ? entry : changed);
-  }
-  return work;
+    const isWhole = changed.length === all.length || basename(entry) === ".git";
+    return changed.length > 0 && isWhole ? entry : changed;
+  });
 }
 
 /** What `unsavedWork` later compares with. */

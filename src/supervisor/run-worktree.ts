@@ -43,10 +43,10 @@ function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
     }),
     isCurrent: async () => isIntact(worktree) && (await worktrees.isCurrent(worktree)),
     enter() {
-      if (!worktree.hold) worktree = worktrees.hold(worktree);
+      if (!worktree.hold) worktree = worktrees.holds.take(worktree);
     },
     async close(prompted) {
-      worktrees.release(worktree);
+      worktrees.holds.release(worktree);
       // A child that got no prompt changed nothing, so a worktree that was there before stays as it is.
       if (!prompted && !worktree.from) return {};
       const failure = isIntact(worktree)

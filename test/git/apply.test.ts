@@ -109,6 +109,12 @@ describe("discard", () => {
     ]);
   });
 
+  test("is not needed for an unchanged worktree that was opened twice and closed once", async ({ box, worktrees }) => {
+    box.repository();
+    await worktrees.open(box.cwd, { name: "work" });
+    expect([(await worktrees.work("true")).result, branches(box)]).toEqual([undefined, ["main"]]);
+  });
+
   test("never lets git delete a folder that has links in it", async ({ box, worktrees }) => {
     box.repository({ ".gitignore": "node_modules/\n", "a/package.json": {} });
     box.write("a/node_modules/dep/index.js", "dep");
