@@ -1,9 +1,10 @@
 // Lets a worktree use the user's installed Node packages.
 import { existsSync } from "node:fs";
-import { mkdir, readdir, realpath, symlink } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { codeOf } from "../errors.ts";
 import { isInside } from "../files.ts";
+import { shellWord } from "../shell.ts";
 import { gitList, gitMaybe } from "./git.ts";
 import type { Worktree } from "./worktree.ts";
 
@@ -31,18 +32,32 @@ export async function linkPackages({ root, path }: Worktree): Promise<void> {
       if (entry.isDirectory() && /^(@|\.bin$)/.test(entry.name)) await link(name, linksAll || entry.name === ".bin");
       else if (!entry.name.startsWith(".") && existsSync(join(root, name))) {
         const source = entry.isSymbolicLink() ? await realpath(join(root, name)) : join(root, name);
-        const isOwn = isInside(root, source) && !/(^|[\\/])node_modules[\\/]/.test(relative(root, source));
+        const isOwn = isOwnCode(root, source);
         if (!isOwn && !linksAll) continue;
         await mkdir(join(path, dir), { recursive: true });
-        await symlink(isOwn ? join(path, relative(root, source)) : source, join(path, name), "junction");
+        const script = entry.isFile() && dir.endsWith(".bin") && (await portableScript(root, source));
+        if (script) await writeFile(join(path, name), script, { mode: 0o755 });
+        else await symlink(isOwn ? join(path, relative(root, source)) : source, join(path, name), "junction");
       }
     }
   };
   for (const manifest of await gitList(path, ["ls-files", "-z", "--", ":(glob)**/package.json"])) {
     const modules = join(dirname(manifest), "node_modules");
     if (!existsSync(join(root, modules)) || existsSync(join(path, modules))) continue;
-    // The programs of pnpm are scripts that look for their packages beside themselves.
-    const linksAll = modules !== "node_modules" || existsSync(join(root, modules, ".pnpm"));
-    if (await gitMaybe(root, ["check-ignore", "--", modules])) await link(modules, linksAll);
+    if (await gitMaybe(root, ["check-ignore", "--", modules])) await link(modules, modules !== "node_modules");
   }
+}
+
+function isOwnCode(root: string, file: string): boolean {
+  return isInside(root, file) && !/(^|[\\/])node_modules[\\/]/.test(relative(root, file));
+}
+
+/** pnpm's programs are scripts that look for their code from the folder they are called in, which a link would change. */
+async function portableScript(root: string, file: string): Promise<string | undefined> {
+  const text = await readFile(file, "utf8");
+  const code = text.startsWith("#!/bin/sh") && /"\$basedir\/(\.\.[^"]+)"/.exec(text)?.[1];
+  if (!code || !existsSync(join(dirname(file), code))) return undefined;
+  return isOwnCode(root, await realpath(join(dirname(file), code)))
+    ? text
+    : `#!/bin/sh\nexec ${shellWord(file)} "$@"\n`;
 }

@@ -105,10 +105,7 @@ async function combine(path: string, one: string, other: string): Promise<string
 /** Names the branches of the commits that the child made and then switched away from. One without a branch gets one. */
 async function branchAbandonedCommits(worktree: Worktree, tip: string, reflog: ReflogEntry[]): Promise<string[]> {
   const { path, branch } = worktree;
-  const abandoned = reflog.filter(({ commit, isSwitch }, index) => {
-    const next = reflog[index - 1];
-    return !isSwitch && next?.isSwitch && next.commit !== commit;
-  });
+  const abandoned = reflog.filter(({ isSwitch }, index) => !isSwitch && reflog[index - 1]?.isSwitch);
   const names = new Set<string>();
   for (const { commit } of abandoned) {
     if (await isAncestor(path, commit, tip)) continue;

@@ -44,6 +44,12 @@ describe("closing a worktree", () => {
     expect(box.git("show", `${side}:b`)).toBe("b");
   });
 
+  test("names the branch that the child gave such a commit", async ({ box, worktrees }) => {
+    box.repository();
+    const leaving = `git checkout -q --detach; touch b; ${COMMIT} B; git checkout -qb mine; git checkout -q @{-2}`;
+    expect((await worktrees.work(leaving)).result.summary).toBe("Other commits of its own are on: mine");
+  });
+
   test("never commits on a branch of the user's that the child checked out", async ({ box, worktrees }) => {
     const start = box.repository();
     box.git("branch", "feature");

@@ -19,6 +19,16 @@ describe("a new worktree", () => {
     expect(box.files(join(box.cwd, "node_modules"), /tool|index/)).toHaveLength(2);
   });
 
+  test("runs pnpm's programs, those of the workspace from its own copy", async ({ box, worktrees }) => {
+    box.repository({ ".gitignore": "node_modules/\n", "app/package.json": {}, "cli/bin.sh": "echo user" });
+    box.write("node_modules/.pnpm/dep@1/bin.sh", "echo dep");
+    const shim = (code) => `basedir=$(dirname "$0")\nexec sh "$basedir/../../../${code}" "$@"`;
+    script(box, "app/node_modules/.bin/dep", shim("node_modules/.pnpm/dep@1/bin.sh"));
+    script(box, "app/node_modules/.bin/cli", shim("cli/bin.sh"));
+    const { output } = await worktrees.work("echo 'echo child' > cli/bin.sh; cd app/node_modules; .bin/dep; .bin/cli");
+    expect(output).toBe("dep\nchild");
+  });
+
   test.for([
     ["what the user sees", () => ({})],
     ["a commit", (box) => ({ commit: box.git("rev-parse", "HEAD") })],

@@ -41,6 +41,27 @@ describe.for([
     await again.shows(/✓ docs +Cleaned up\./, "1 done · 1 failed · 1 stopped");
   });
 
+  test("an earlier session's worktrees in /subagents: the diff, apply and discard", async ({ box }) => {
+    box.repository();
+    const making = (name) => ({
+      ...child(box, name, bash(`printf '${name}\\033[2J' > ${name}.txt`)),
+      isolation: "worktree",
+    });
+    await box.start().delegate(making("one"), making("two"));
+    const terminal = await openTerminal(box, size);
+    await terminal.enter("/subagents");
+    await terminal.shows(/› . one-\w+ +1 file changed/, /two-\w+ +1 file changed/, "a apply");
+    terminal.press("Enter");
+    await terminal.shows("+one", "one.txt | 1 +");
+    terminal.press("a");
+    await terminal.shows("Press a again");
+    terminal.press("a");
+    await terminal.shows("Applied subagent/one-", /› . two-/);
+    terminal.press("d", "d");
+    await terminal.shows("Discarded subagent/two-");
+    expect([box.git("status", "--short"), box.git("branch")]).toEqual(["?? one.txt", "* main"]);
+  });
+
   test("steering, stopping and continuing from /subagents, while the main agent is busy", async ({ box }) => {
     const [working, busy] = [gate(call("read", { path: "x" })), gate("Carrying on.")];
     const terminal = await openTerminal(box, size);
