@@ -44,9 +44,12 @@ export function startChain(steps: Call[][], deps: ChainDeps): Run[] {
 async function answersOf(runs: Run[]): Promise<string | undefined> {
   const results = await Promise.all(runs.map((run) => run.done));
   if (results.some(({ outcome }) => outcome !== "completed")) return undefined;
-  return results
-    .map(({ call: { item }, output }) => (item === undefined ? output : `[${item}]\n${output}`))
-    .join("\n\n");
+  const answers = results.map(({ call: { item }, output, worktree }) => {
+    // The next step cannot work in the worktrees of all the items, so it is told where they are.
+    const place = worktree ? `\nIts work is in ${worktree.path}` : "";
+    return item === undefined ? output : `[${item}]\n${output}${place}`;
+  });
+  return answers.join("\n\n");
 }
 
 /** Boots the next step's child once this step's is up, so that the two do not compete while they start. */

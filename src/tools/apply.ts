@@ -1,5 +1,6 @@
 import { worktreeAt } from "../git/worktree.ts";
 import { readBoundary } from "../guest/boundary.ts";
+import { checkMayWrite } from "../plan/powers.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { reportDisposal } from "../session/worktree-report.ts";
 import { clip } from "../text.ts";
@@ -9,8 +10,7 @@ import { textResult } from "./invocation.ts";
 export async function applyOrDiscard(session: SubagentSession, action: "apply" | "discard", id: string) {
   const { supervisor } = session;
   const parent = await session.readParent();
-  if (!parent.tools.write)
-    throw new Error(`You may not change files now, so you may not ${action}; ask the user first.`);
+  checkMayWrite(parent, `The action ${action}`);
   const run = supervisor.snapshot(id);
   if (run && run.status !== "idle") throw new Error(`Run ${id} is not over; wait for its result, or stop it.`);
 

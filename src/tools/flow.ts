@@ -2,9 +2,9 @@ import type { FlowContext } from "../flow/flow.ts";
 import { Flow } from "../flow/flow.ts";
 import type { Unit } from "../flow/units.ts";
 import { isOver } from "../flow/units.ts";
+import { checkMayWrite } from "../plan/powers.ts";
 import type { Run } from "../run/run.ts";
 import { summarize } from "../run/snapshot.ts";
-import { declareControlTool } from "../session/delivery.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { withinLimits } from "../session/size-limit.ts";
 import { remainsOf, whereIs } from "../session/worktree-report.ts";
@@ -40,9 +40,10 @@ export class FlowTool {
     const { ctx, signal = new AbortController().signal } = invocation;
     const [starts, repairs] = [units !== undefined, Boolean(guidance?.trim())];
     if (starts === repairs) throw new Error('Send either "units" to start a flow, or "guidance" to repair one.');
+    const parent = await session.readParent();
+    checkMayWrite(parent, "A flow");
     if (!ctx.tools.some(({ name }) => name === "bash"))
       throw new Error("A flow validates through the bash tool, which is not active.");
-    const parent = await session.readParent();
     const context: FlowContext = {
       parent,
       signal,
@@ -73,8 +74,6 @@ export class FlowTool {
     const work = units ? flow.start(context) : flow.repair(context, guidance ?? "", model);
     await withProgress(work, supervisor, invocation, () => detailsOf(flow));
     if (flow.blocked) this.#blocked = flow;
-
-    if (flow.units.some(({ leftBehind }) => leftBehind)) declareControlTool(session.pi);
 
     const earlier = abandoned
       ? ["", "The flow that was blocked before this one is given up:", ...describe(abandoned)]

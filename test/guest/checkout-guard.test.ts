@@ -42,7 +42,7 @@ describe("a child in a worktree", () => {
     const { branch } = (await pi.delegate(touching)).details.runs[0].worktree;
     const grandchild = { agent: "general", prompt: box.model.script(bash(`touch ${box.cwd}/b`), ({ last }) => last) };
     const prompt = box.model.script(
-      delegate(grandchild, touching),
+      delegate(grandchild),
       call("subagent_control", { action: "apply", id: branch }),
       "Done.",
     );

@@ -52,6 +52,18 @@ describe("a chain", () => {
   });
 });
 
+test("a chain's step is told where the work of each item before it is", async ({ box }) => {
+  box.repository();
+  const merging = box.model.script(({ last }) => last);
+  const calls = [
+    step(box, "implementer", bash("touch b"), { items: ["x", "y"] }),
+    { agent: "reviewer", prompt: `${merging} {previous}` },
+  ];
+  calls[0].prompt += " {item}";
+  const [x, y, last] = (await box.start().tool("subagent", { chain: true, calls })).details.runs;
+  expect(last.output.match(/(?<=Its work is in ).*/g)).toEqual([x.worktree.path, y.worktree.path]);
+});
+
 describe("subagent_control", () => {
   const working = async (box, pi) =>
     (await pi.delegate(step(box, "implementer", bash("echo child > a.txt")))).details.runs[0];
@@ -78,7 +90,7 @@ describe("subagent_control", () => {
     const { id } = await working(box, pi);
     await pi.send("prompt", { message: "/plan" });
     expect([(await control(pi, "apply", id)).text, box.read("a.txt")]).toEqual([
-      expect.stringContaining("may not"),
+      expect.stringContaining("needs to write"),
       "a\n",
     ]);
   });
