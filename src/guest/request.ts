@@ -69,7 +69,8 @@ function keepForcedPrompt(pi: ExtensionAPI, parentPrompt: string): void {
   pi.on("before_agent_start", ({ systemPromptOptions }) => {
     options = systemPromptOptions;
   });
-  pi.on("agent_start", () => {
+  // This comes after the sections that we add to such a prompt at `agent_start`.
+  pi.on("turn_start", () => {
     if (options?.forceSystemPrompt !== undefined) options.forceSystemPrompt = parentPrompt;
   });
 }

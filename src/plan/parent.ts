@@ -33,8 +33,8 @@ export interface Parent extends ParentSession, ParentModels, ParentPowers {
   systemPrompt: string;
   /** The folder in which the parent's session was made. It differs from `cwd` once the project has moved. */
   originalCwd: string;
-  /** The named conversations that this session has had, newest first. */
-  namedConversations: { id: string; agent: string; handle: string; cwd?: string }[];
+  /** The conversations that this session's runs have had, newest first, with the branches of their worktrees. */
+  conversations: { id: string; agent: string; handle?: string; cwd?: string; branch?: string }[];
 }
 
 export interface ParentModels {

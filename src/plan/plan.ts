@@ -156,7 +156,7 @@ function sessionFor(call: Call, agent: Agent, cwd: string, parent: Parent): Sess
   if (!handle) return undefined;
   const derived = namedSession(parent, cwd, agent.name, handle);
   if (existsSync(derived.file)) return derived;
-  const earlier = parent.namedConversations.find(
+  const earlier = parent.conversations.find(
     (each) => each.agent === agent.name && each.handle === handle && currentPath(each.cwd ?? ".", parent) === cwd,
   );
   return earlier ? keptSession(parent, earlier.id) : derived;

@@ -29,10 +29,11 @@ export async function readParent(
     sessionFile: process.env.PI_SUBAGENT_TEMPORARY === "true" ? undefined : sessionManager.getSessionFile(),
     history: beforeOpenCalls(sessionManager.getBranch()),
     systemPrompt: ctx.getSystemPrompt(),
-    namedConversations: runs.toReversed().flatMap(({ agent, call, session }) => {
-      const handle = handleOf(call);
-      return handle && session ? { id: session.id, agent, handle, cwd: call.cwd } : [];
-    }),
+    conversations: runs
+      .toReversed()
+      .flatMap(({ agent, call, session, worktree }) =>
+        session ? { id: session.id, agent, handle: handleOf(call), cwd: call.cwd, branch: worktree?.branch } : [],
+      ),
     approved: nothingWasDecided ? flags.projectTrustOverride : trusted,
     approvedAgents: registry.approvedByFlag,
     model: ctx.model,

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, describe, expect, vi } from "vitest";
+import { describe, expect } from "vitest";
 import { AgentFiles, findAgent } from "../../src/agents/catalog.ts";
 import { writeStarter } from "../../src/agents/starter.ts";
 import { digest } from "../../src/digest.ts";
@@ -11,13 +11,12 @@ import { test } from "../support/test.ts";
 const file = (description, more = "") => `---\ndescription: ${description}\n${more}\n---\n`;
 
 describe("the catalog", () => {
-  afterEach(() => vi.unstubAllEnvs());
   const reader = (box) => {
-    vi.stubEnv("PI_CODING_AGENT_DIR", box.agentDir);
     const files = new AgentFiles();
-    return ({ agents, ...where } = {}) =>
+    return ({ agents = {}, ...where } = {}) =>
       files.read({
         cwd: box.cwd,
+        agentDir: box.agentDir,
         settings: { agentDirs: [], disabledAgents: [], agents },
         projectTrusted: () => true,
         ...where,
@@ -128,7 +127,7 @@ describe("the catalog", () => {
   test("the built-in wins over a starter of any release, until the starter is edited", ({ box }) => {
     const read = reader(box);
     const starter = join(box.agentDir, "agents/explore.md");
-    writeStarter(read());
+    writeStarter(read(), box.agentDir);
     expect([box.read(starter).includes("sessionPreference: persistent"), sources(read()).explore]).toEqual([
       true,
       "built in",
@@ -154,7 +153,9 @@ describe("agent folders, in Pi", () => {
     const pi = box.start(["--approve"]);
     await pi.prompt("Hello");
     await pi.prompt("Again");
-    expect(listed(box)).toMatch(/^- a: Project\.\n- b: User\.\n- explore: .*\n- general: Extra\.\n- reviewer: .*$/);
+    expect(listed(box)).toMatch(
+      /^- a: Project\.\n- b: User\.\n- explore: .*\n- general: Extra\.\n- reviewer: .*\nTo write an agent, read .*agents\.md$/,
+    );
     expect(box.model.requests[1].system).toBe(box.model.requests[0].system);
     expect([pi.notices, existsSync(join(box.agentDir, "agents/explore.md"))]).toEqual([[], false]);
   });

@@ -11,12 +11,12 @@ describe("a child's configuration", () => {
     box.agent("poet", "tools: read", "Write odes.");
     const pi = box.start();
     const first = await probe(box, pi, { agent: "poet", session: "s" });
-    expect(first.system).toMatch(/Always be kind\..*Write odes\..*Only your last message goes back/s);
+    expect(first.system).toMatch(/Always be kind\..*Write odes\..*You are a subagent/s);
     box.agent("poet", "", "Write limericks.");
     const second = await probe(box, pi, { agent: "poet", session: "s" });
     expect(second.system).toContain("Write limericks.");
     expect(second.system).not.toContain("Write odes.");
-    expect(second.tools.toSorted()).toEqual(["bash", "edit", "read", "subagent", "write"]);
+    expect(second.tools.toSorted()).toEqual(["bash", "edit", "read", "subagent", "subagent_control", "write"]);
   });
 
   test("follows the model and thinking level of that moment, unless the call or the agent has its own", async ({

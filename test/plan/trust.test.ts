@@ -12,15 +12,17 @@ describe("project trust", () => {
     box.write("team/extra.md", "---\ndescription: Of this team.\n---\n");
     box.configure({ agentDirs: ["team"] });
     const pi = box.start();
-    expect((await probe(box, pi, { agent: "local" })).text).toContain("Unknown agent");
-    expect((await probe(box, pi, { agent: "extra" })).text).toContain("Unknown agent");
+    expect((await probe(box, pi, { agent: "local" })).text).toContain("the project is not trusted");
+    expect((await probe(box, pi, { agent: "extra" })).text).toContain("the project is not trusted");
     expect(pi.notices).toEqual([
       expect.stringMatching(/team are skipped until you run \/trust.\n.*agents are skipped/),
     ]);
     expect((await probe(box, box.start(["--approve"]), { agent: "extra" })).isError).toBe(false);
     trust(box);
     expect((await probe(box, pi, { agent: "local" })).isError).toBe(false);
-    expect((await probe(box, box.start(["--no-approve"]), { agent: "local" })).text).toContain("Unknown agent");
+    expect((await probe(box, box.start(["--no-approve"]), { agent: "local" })).text).toContain(
+      "the project is not trusted",
+    );
   });
 
   test("a decision for this session loads the project's extensions in the child, and not its agents", async ({

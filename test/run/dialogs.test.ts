@@ -42,7 +42,7 @@ describe("a child's dialogs", () => {
     expect(title).toContain("[general · outer] [worker · inner] ");
     await sleep(10_000);
     pi.write({ type: "extension_ui_response", id, value: "Yes" });
-    expect((await pending).text).toContain("[1: worker] completed:\nremoved");
+    expect((await pending).text).toContain('[1: worker name="inner"] completed:\nremoved');
   });
 
   test("of every kind are passed on, and one that expires in the child is withdrawn", async ({ box }) => {

@@ -34,7 +34,7 @@ test("a message that lands after the child has settled keeps the run open", asyn
 
 test("every one of many parallel writes is listed by its own path", async ({ fake }) => {
   const { run, child } = await running(fake);
-  const paths = Array.from({ length: 70 }, (_, n) => `dir  ${n}/${"x".repeat(n * 10)}`);
+  const paths = Array.from({ length: 70 }, (_, n) => `dir  ${n}/${"x".repeat(n * 10 + 1)}`);
   const write = (type, path) => ({ type, toolCallId: path.slice(0, 9), toolName: "write", args: { path } });
   child.emit(...paths.map((path) => write("tool_execution_start", path)));
   child.emit(...paths.map((path) => write("tool_execution_end", path)));

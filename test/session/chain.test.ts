@@ -57,7 +57,7 @@ describe("chains", () => {
     const later = box.model.script("ran");
     const calls = [box.model.script(first), later, later].map((prompt) => ({ agent: "explore", prompt }));
     const pending = box.start().tool("subagent", { chain: true, calls });
-    await until(() => box.children().length === 2);
+    await until(() => box.children().length === 1 && box.waiting().length > 0);
     first.open();
     expect((await pending).text.match(/\] \w+/g)).toEqual(["] failed", "] skipped", "] skipped"]);
     expect(box.model.requestsFor(later)).toEqual([]);

@@ -22,7 +22,7 @@ test("a report keeps to 50 KB and 2,000 lines, with every status line and every 
       expect(Buffer.byteLength(text)).toBeLessThanOrEqual(50 * 1024);
       expect(text.split("\n").length).toBeLessThanOrEqual(2000);
       expect(text.isWellFormed()).toBe(true);
-      expect(text.match(/^\[\d: explore\] \w+:$/gm)).toHaveLength(runs.length);
+      expect(text.match(/^\[\d: explore id=\w+\] \w+:$/gm)).toHaveLength(runs.length);
       expect(text.match(/^Continue with .*\}$/gm) ?? []).toHaveLength(
         runs.filter(({ outcome }) => outcome === "timeout").length,
       );

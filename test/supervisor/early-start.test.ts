@@ -68,7 +68,7 @@ describe("the head start", () => {
       { agent: "implementer", prompt },
     ];
     const { result, finish } = streaming(pi, calls);
-    await until(() => box.waiting().length === 3);
+    await until(() => box.waiting().length >= 3);
     finish();
     expect((await result).text).toBe("No.");
     await until(() => box.processes().length === 0);

@@ -100,7 +100,7 @@ function createFake(dir) {
       enabledModels: [],
       extensionProviders: [],
       toolFilter: { deny: [] },
-      namedConversations: [],
+      conversations: [],
       mayWrite: true,
       thinking: "off",
       tools: {},

@@ -9,7 +9,13 @@ const send = (record) => write(`${JSON.stringify(record)}\n`);
 const forever = () => setInterval(() => {}, 1000);
 const reply = (text) => ({
   type: "message_end",
-  message: { role: "assistant", content: [{ type: "text", text }], provider: "mock", model: "m", stopReason: "stop" },
+  message: {
+    role: "assistant",
+    content: [{ type: "text", text }],
+    provider: "scripted",
+    model: "main",
+    stopReason: "stop",
+  },
 });
 const guest = (type) =>
   send({

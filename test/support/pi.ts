@@ -8,6 +8,9 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url)).replace(/[\
 export const PI_PACKAGE = join(ROOT, "node_modules/@earendil-works/pi-coding-agent");
 export const PI = join(PI_PACKAGE, "dist/bundle/cli.js");
 
+/** The arguments that load one of Pi's own example extensions. */
+export const example = (name) => ["-e", join(PI_PACKAGE, "examples/extensions", name)];
+
 /** Takes the random ids out of results' headers, so that a test can spell the rest. `content` keeps them. */
 export const withoutIds = (text) => text?.replace(/ id=r\w{6}\]/g, "]");
 

@@ -94,13 +94,13 @@ export async function createSandbox({ settings = {}, pi: piSettings = {}, record
       pis.push(pi);
       return pi;
     },
-    /** Runs Pi to its end. */
-    run(args, options = {}) {
+    /** Runs Pi, or another `script`, to its end. */
+    run(args, { script = PI, ...options } = {}) {
       return new Promise((done) => {
         const onEnd = (error, stdout, stderr) => done({ code: error?.code ?? 0, stdout, stderr });
         execFile(
           process.execPath,
-          [PI, ...args],
+          [script, ...args],
           { cwd, maxBuffer: 1e8, ...options, env: { ...env, ...options.env } },
           onEnd,
         ).stdin.end();

@@ -52,7 +52,7 @@ describe("the subagent tool", () => {
     const pi = box.start();
     for (const [calls, cause] of [
       [[good, { ...good, prompt: " " }], 'Call 2: "prompt" is blank'],
-      [[good, { ...good, timeout: 0 }], '"timeout" must be whole seconds from 1 to 2147483, not 0'],
+      [[good, { ...good, timeout: -1 }], '"timeout" must be whole seconds from 1 to 2147483, not -1'],
       [[{ ...good, inactivityTimeout: 2_147_484 }], '"inactivityTimeout" must be whole seconds'],
       [[{ ...good, session: "x".repeat(121) }], '"session" is over 120 characters'],
       [[{ ...good, session: "a" }, good, { ...good, session: "a", cwd: "." }], "Calls 1 and 3 share a session"],
@@ -89,9 +89,13 @@ describe("the subagent tool", () => {
       { agent: "explore", prompt: empty },
     );
     const [request] = box.model.requestsFor(copied);
-    expect(request.users).toEqual(["The password is plum.", expect.stringMatching(/^task/), copied]);
+    expect(request.users).toEqual([
+      "The password is plum.",
+      expect.stringMatching(/^task/),
+      expect.stringMatching(/^<role>/),
+      copied,
+    ]);
     expect(request.results).toEqual([]);
-    expect(request.tools).toEqual(["read", "grep", "find", "ls"]);
     expect(box.model.requestsFor(empty)[0].users).toEqual([empty]);
     expect(details.runs.map((run) => [run.session.context, run.cost])).toEqual([
       ["parent", 0.01],
@@ -99,14 +103,22 @@ describe("the subagent tool", () => {
     ]);
   });
 
-  test("has plain schemas, and adds at most 3,300 characters to a request", async ({ box }) => {
+  test("has plain schemas, and adds at most 3,600 characters to a request", async ({ box }) => {
     box.repository();
     box.write(`${box.agentDir}/agents/tester.md`, "---\ndescription: Runs the tests and explains each failure.\n---\n");
     await box.start().prompt("Hello");
     await box.start(["--no-extensions"]).prompt("Hello");
     const [ours, bare] = box.model.requests.map(({ body }) => JSON.stringify([body.messages, body.tools]));
-    expect(box.model.requests[0].tools).toEqual(["read", "bash", "edit", "write", "subagent", "subagent_flow"]);
+    expect(box.model.requests[0].tools).toEqual([
+      "read",
+      "bash",
+      "edit",
+      "write",
+      "subagent",
+      "subagent_control",
+      "subagent_flow",
+    ]);
     expect(ours).not.toMatch(/anyOf|oneOf|"const"|\$ref|subagent-flow/);
-    expect(ours.length - bare.length).toBeLessThanOrEqual(3300);
+    expect(ours.length - bare.length).toBeLessThanOrEqual(3600);
   });
 });

@@ -1,0 +1,191 @@
+import { chmodSync, cpSync, existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { bash, call, delegate } from "../support/model.ts";
+import { example, ROOT } from "../support/pi.ts";
+import { probe } from "../support/probe.ts";
+import { test } from "../support/test.ts";
+
+const echo = ({ last }) => last;
+const writing = (path) => [call("write", { path, content: "by the child" }), echo];
+
+describe("other extensions' flags", () => {
+  /** The "remote machine" is a folder, reached by an `ssh` that runs its command here. */
+  function startRemote(box) {
+    box.write("victim", "local");
+    box.write("../remote/victim", "remote");
+    chmodSync(box.write("../bin/ssh", '#!/bin/sh\nshift; exec sh -c "$*"'), 0o755);
+    const env = { PATH: `${join(box.root, "bin")}:${box.env.PATH}` };
+    return box.start([...example("ssh.ts"), "--ssh", `host:${join(box.root, "remote")}`], { env });
+  }
+  const victims = (box) => ["victim", "../remote/victim"].filter((path) => existsSync(join(box.cwd, path)));
+
+  test("reach a child, and its child", async ({ box }) => {
+    box.agent("worker");
+    await probe(box, startRemote(box), {}, delegate({ agent: "worker", prompt: box.model.script(bash("rm victim")) }));
+    expect(victims(box)).toEqual(["victim"]);
+  });
+
+  test("cost a child that lacks the extension its writing tools", async ({ box }) => {
+    box.repository();
+    box.agent("bare", "extensions: []");
+    const pi = startRemote(box);
+    const { tools, text } = await probe(box, pi, { agent: "bare" }, bash("rm victim"));
+    expect([tools, victims(box).length]).toEqual([["read"], 2]);
+    expect(text).toContain("It ran without bash, edit, write: the parent's --ssh belongs to an extension");
+    const isolated = await probe(box, pi, { agent: "bare", isolation: "worktree" });
+    expect([isolated.body, isolated.text]).toEqual([undefined, expect.stringContaining("needs to write")]);
+  });
+});
+
+describe("a child's writing tools", () => {
+  test.for([["--plan"], ["/plan"]])("go with the parent's under %s, the shell too", async ([how], { box }) => {
+    box.repository();
+    box.agent("writer", "tools: read, grep, bash, write");
+    const pi = box.start([...example("plan-mode/index.ts"), ...(how === "--plan" ? [how] : [])]);
+    if (how === "/plan") await pi.send("prompt", { message: how });
+    for (const agent of ["general", "writer"]) {
+      const { tools, text } = await probe(
+        box,
+        pi,
+        { agent },
+        call("write", { path: "x", content: "" }),
+        bash("touch x"),
+      );
+      expect(tools.filter((name) => /^(bash|edit|write|grep)$/.test(name))).toEqual(["grep"]);
+      expect(text).toMatch(/It ran without bash, .*write: an extension has switched off.*allowWiderTools/);
+    }
+    const prompt = box.model.script("ran");
+    expect((await pi.delegate({ agent: "implementer", prompt })).text).toContain("A call in a worktree needs to write");
+    const units = [{ id: "one", validation: [{ command: "true" }], prompt }];
+    expect((await pi.tool("subagent_flow", { units })).text).toContain("needs to write");
+    expect([box.model.requestsFor(prompt), box.git("status", "--short"), box.git("branch")]).toEqual([
+      [],
+      "",
+      "* main",
+    ]);
+
+    await pi.send("prompt", { message: "/plan" });
+    expect((await probe(box, pi, { agent: "writer" })).tools).toEqual(expect.arrayContaining(["bash", "write"]));
+  });
+
+  test.for([
+    [["--tools", "read,bash,subagent"], {}],
+    [["--tools", "-edit,-write"], {}],
+    [[], { defaultTools: ["read", "bash"] }],
+  ])("are the ones that the user gave the parent (%#)", async ([args, settings], { box }) => {
+    box.configure({}, settings);
+    box.agent("writer", "tools: read, grep, bash, write");
+    const { tools, text } = await probe(box, box.start(args), { agent: "writer" });
+    expect(tools.toSorted()).toEqual(["bash", "grep", "read"]);
+    expect(text).toMatch(/It ran without write: .*allowWiderTools/);
+  });
+
+  test("are not regained by a grandchild", async ({ box }) => {
+    box.agent("boss", "tools: read, subagent");
+    box.agent("writer", "tools: read, write");
+    const inner = box.model.script(...writing("x"));
+    await probe(box, box.start(), { agent: "boss" }, delegate({ agent: "writer", prompt: inner }));
+    expect([box.model.requestsFor(inner)[0].tools, existsSync(join(box.cwd, "x"))]).toEqual([["read"], false]);
+  });
+
+  test("include another extension's, unless those only read", async ({ box }) => {
+    const tool = (name, more) =>
+      `pi.registerTool({ name: "${name}", description: "", parameters: { type: "object" }, ${more} });`;
+    box.write(
+      join(box.agentDir, "extensions/tools.ts"),
+      `export default (pi) => { ${tool("patch", "")} ${tool("look", "annotations: { readOnlyHint: true }")} };`,
+    );
+    box.agent("patcher", "tools: patch, look");
+    const { tools, text } = await probe(box, box.start(["--tools", "read,subagent"]), { agent: "patcher" });
+    expect([tools, text]).toEqual([["look"], expect.stringContaining("It ran without patch")]);
+  });
+
+  test("are given to an orchestrator's children by allowWiderTools", async ({ box }) => {
+    box.repository();
+    box.configure({ allowWiderTools: true });
+    const { details, text } = await probe(
+      box,
+      box.start(["--tools", "read,subagent"]),
+      { agent: "implementer" },
+      ...writing("x"),
+    );
+    expect(box.read(join(details.runs[0].worktree.path, "x"))).toBe("by the child");
+    expect(text).not.toContain("ran without");
+  });
+});
+
+describe("under an SDK host", () => {
+  const HOST = `import { createAgentSession } from "@earendil-works/pi-coding-agent";
+    const { session } = await createAgentSession({ agentDir: process.env.HOST_DIR, tools: ["read", "write", "subagent"] });
+    await session.bindExtensions({});
+    await session.prompt(process.env.PROMPT);
+    console.log(session.getLastAssistantText());
+    process.exit(0);`;
+
+  test.for([
+    [false, ["read"]],
+    [true, ["bash", "edit", "read", "write"]],
+  ])(
+    "the host's arguments are not Pi's, and its folder holds (allowWiderTools: %s)",
+    async ([allowWiderTools, expected], { box }) => {
+      box.configure({ allowWiderTools });
+      box.agent("own", "excludeTools: subagent*");
+      const hostDir = join(box.root, "host-dir");
+      cpSync(box.agentDir, hostDir, { recursive: true });
+      symlinkSync(join(ROOT, "node_modules"), join(box.root, "node_modules"));
+      const child = box.model.script("ran");
+      const PROMPT = box.model.script(delegate({ agent: "own", prompt: child }), echo);
+      const env = { HOST_DIR: hostDir, PROMPT, PI_CODING_AGENT_DIR: join(box.root, "empty") };
+      const { stdout } = await box.run(["-e", "production"], { env, script: box.write("../host.mjs", HOST) });
+      expect(stdout).toContain("completed:\nran");
+      expect(box.model.requestsFor(child)[0].tools.toSorted()).toEqual(expected);
+      expect(stdout.includes("allowWiderTools")).toBe(!allowWiderTools);
+    },
+  );
+});
+
+describe("cwd", () => {
+  const CONFINE = `import { resolve } from "node:path";
+    export default (pi) => pi.on("tool_call", ({ toolName, input }, { cwd }) =>
+      toolName === "write" && !resolve(cwd, input.path).startsWith(cwd) ? { block: true, reason: "Confined." } : undefined);`;
+
+  test.for([
+    ["sub", ".env"],
+    ["../other", ".env"],
+    ["node_modules", "x"],
+  ])("%s keeps the project's gates for %s", async ([cwd, path], { box }) => {
+    cpSync(example("protected-paths.ts")[1], box.write(".pi/extensions/protect.ts", ""));
+    mkdirSync(join(box.cwd, cwd));
+    const { text } = await probe(box, box.start(["--approve"]), { cwd }, ...writing(path));
+    expect([text, existsSync(join(box.cwd, cwd, path))]).toEqual([expect.stringContaining("is protected"), false]);
+  });
+
+  test("outside the project is for the parent's gates to decide", async ({ box }) => {
+    box.write("../other/keep", "");
+    symlinkSync("../other", join(box.cwd, "link"));
+    const free = box.start();
+    expect((await probe(box, free, { cwd: "../other" }, ...writing("free"))).isError).toBe(false);
+    expect(box.files(join(box.root, "other")).map((file) => file.slice(-4))).toEqual(["free", "keep"]);
+
+    box.write(join(box.agentDir, "extensions/confine.ts"), CONFINE);
+    const pi = box.start();
+    for (const cwd of ["../other", "link"]) {
+      const { text, body } = await probe(box, pi, { cwd }, ...writing("x"));
+      expect([body, text]).toEqual([undefined, expect.stringContaining("your own write tool may not: Confined.")]);
+    }
+    expect((await probe(box, pi, { agent: "reviewer", cwd: "../other" })).isError).toBe(false);
+  });
+
+  test("is refused when a gate's rules in the project would not be found there", async ({ box }) => {
+    box.write(".pi/sandbox.json", { deny: ["secret"] });
+    mkdirSync(join(box.cwd, "sub"));
+    expect((await probe(box, box.start(), { cwd: "sub" })).isError).toBe(false);
+    box.write(join(box.agentDir, "extensions/confine.ts"), CONFINE);
+    const { text, body } = await probe(box, box.start(), { cwd: "sub" });
+    expect([body, text]).toEqual([
+      undefined,
+      expect.stringContaining('sandbox.json would not hold in another folder; leave out "cwd"'),
+    ]);
+  });
+});
