@@ -7,7 +7,7 @@ import { Bootstrap } from "./bootstrap.ts";
 import { readGuards } from "./guards.ts";
 import { WARM_EVENT } from "./guest/protocol.ts";
 import { ignoreError } from "./log.ts";
-import { JOURNAL_ENTRY } from "./names.ts";
+import { JOURNAL_ENTRY, RESULT_MESSAGE } from "./names.ts";
 import { addPromptSection } from "./prompt-section.ts";
 import type { Handlers } from "./tools/handlers.ts";
 import { CONTROL, FLOW, SUBAGENT } from "./tools/schemas.ts";
@@ -44,6 +44,7 @@ export default function extension(pi: ExtensionAPI): void {
     renderResult: (...args) => draw().renderResult(...args),
   };
   pi.registerEntryRenderer(JOURNAL_ENTRY, (...args) => draw().renderEntry(...args));
+  pi.registerMessageRenderer(RESULT_MESSAGE, (...args) => draw().renderMessage(...args));
 
   /** The tool calls that are under way within another, such as a script, and the id of that one. */
   const callers = new Map<string, string>();
@@ -73,15 +74,24 @@ export default function extension(pi: ExtensionAPI): void {
         (await handlers(ctx)).flow(input, { signal, onUpdate, ctx }),
     });
   }
+  let current: ExtensionContext | undefined;
   pi.registerCommand("subagents", {
-    description: "Watch, steer and stop subagents; list the agents",
-    handler: async (_args, ctx) => {
+    description: "Watch, steer and stop subagents, or start one: /subagents <agent> <task>",
+    async getArgumentCompletions(typed) {
+      const registry = await bootstrap.registry();
+      return current
+        ? (await import("./commands/completions.ts")).completeAgent(registry.read(current).catalog, typed)
+        : null;
+    },
+    handler: async (args, ctx) => {
       const [session] = await Promise.all([bootstrap.session(ctx), handlers(ctx)]);
-      await (await import("./commands/subagents.ts")).showSubagents(session, bootstrap.widget, ctx);
+      const { showSubagents, startAgent } = await import("./commands/subagents.ts");
+      await (args.trim() ? startAgent(session, args.trim(), ctx) : showSubagents(session, bootstrap.widget, ctx));
     },
   });
 
   pi.on("session_start", async ({ reason }, ctx) => {
+    current = ctx;
     const hasRuns = ctx.sessionManager
       .getEntries()
       .some((entry) => entry.type === "custom" && entry.customType === JOURNAL_ENTRY);

@@ -29,7 +29,7 @@ export interface Agent {
   isolation?: "worktree";
 }
 
-/** The fields are those of a call of the `subagent` tool. */
+/** The fields are those of a call of the `subagent` tool, but for `items`. */
 export interface Call {
   agent: string;
   prompt: string;
@@ -41,6 +41,8 @@ export interface Call {
   initialContext?: "empty" | "parent";
   inactivityTimeout?: number;
   timeout?: number;
+  /** A JSON Schema for the answer, or its text. The answer is then in the final snapshot's `data`. */
+  schema?: string | object;
 }
 
 export interface Run {
@@ -66,6 +68,8 @@ export interface Snapshot {
   /** Why the run did not complete. */
   cause?: string;
   output: string;
+  /** The answer of a call with a schema. */
+  data?: unknown;
   notes: string[];
   /** The latest few steps. */
   steps: Step[];

@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { gate } from "./support/model.ts";
+import { call, gate } from "./support/model.ts";
 import { ROOT } from "./support/pi.ts";
 import { until } from "./support/sandbox.ts";
 import { test } from "./support/test.ts";
@@ -33,6 +33,26 @@ describe("the library", () => {
       expect([pi.stderr, box.children(), box.temporary()]).toEqual(["", [], []]);
     },
   );
+
+  test("returns typed answers, and refuses fields that a call cannot have", async ({ box }) => {
+    const prompt = box.model.script(call("subagent_result", { n: 7 }));
+    const source = `import { connect } from "pi-subagent";
+      export default (pi) => pi.registerCommand("go", { handler: async (_, ctx) => {
+        const { start } = await connect(pi, ctx);
+        const schema = { type: "object", properties: { n: { type: "integer" } }, required: ["n"] };
+        for (const more of [{ schema }, { items: ["a"] }, { background: true }]) {
+          const answer = start({ agent: "general", prompt: "${prompt}", ...more }).then((run) => run.done);
+          ctx.ui.notify(await answer.then(({ data }) => JSON.stringify(data), ({ message }) => message));
+        }
+      } });`;
+    const pi = box.start(dependent(box, source));
+    await pi.send("prompt", { message: "/go" });
+    expect(pi.notices).toEqual([
+      '{"n":7}',
+      expect.stringContaining("call start for each item"),
+      expect.stringContaining('Unknown field "background"'),
+    ]);
+  });
 
   test("lists agents, steers, stops and makes worktrees, in the pool of the tools", async ({ box }) => {
     box.repository();

@@ -3,8 +3,9 @@ import { activityOf, type Snapshot, summarizeAll } from "../run/snapshot.ts";
 import { sendMessage } from "../session/follow-up.ts";
 import { factsOf } from "../session/report.ts";
 import type { SubagentSession } from "../session/session.ts";
-import { clip } from "../text.ts";
+import { clip, count } from "../text.ts";
 import { applyOrDiscard } from "./apply.ts";
+import { folderGate } from "./folder-gate.ts";
 import type { Invocation } from "./invocation.ts";
 import { liveViews, textResult, withProgress } from "./invocation.ts";
 import type { ControlInput } from "./schemas.ts";
@@ -18,16 +19,24 @@ export async function control(session: SubagentSession, input: ControlInput, inv
   const { action, id, message = "", timeoutSeconds = 0 } = checked(input);
   if (!id) {
     const runs = [...supervisor.finished(), ...supervisor.active()].map(identify);
-    return jsonResult({ runs }, [], `Listed ${runs.length}`);
+    return jsonResult({ runs }, [], `Listed ${count(runs.length, "subagent run")}`);
   }
   if (action === "apply" || action === "discard") return applyOrDiscard(session, action, id);
   const known = supervisor.snapshot(id);
   if (!known) throw new Error(`No run has the id "${clip(id, 50)}"; send observe without an id to list them.`);
 
   if (action === "message") {
-    const { run, isNew } = await sendMessage(session, id, message, { origin: "tool", signal: invocation.signal });
+    const moved = Promise.withResolvers<undefined>();
+    const { run, isNew } = await sendMessage(session, id, message, {
+      origin: "tool",
+      signal: invocation.signal,
+      plan: { checkFolder: folderGate(invocation) },
+      onBackground: () => moved.resolve(undefined),
+    });
     if (!isNew || run.snapshot.background) return observation(run.snapshot, input, "Messaged");
-    const result = await withProgress(run.done, supervisor, invocation, () => ({ runs: liveViews([run]) }));
+    const ended = Promise.race([run.done, moved.promise]);
+    const result = await withProgress(ended, supervisor, invocation, () => ({ runs: liveViews([run]) }));
+    if (!result) return observation(run.snapshot, input, "In the background:");
     return { ...observation(result, { limit: MAX_LIMIT, ...input }), isError: result.outcome !== "completed" };
   }
 

@@ -115,16 +115,11 @@ function detailsOf({ units, branch }: Flow): Details {
     units: units.map(({ spec, stage, evidence, leftBehind, implementer, reviewer }) => ({
       name: oneLine(spec.name ?? spec.id, 29),
       stage,
-      evidence: evidence && withoutMiddle(evidence),
+      evidence,
       kept: leftBehind,
       runs: [implementer, reviewer].flatMap((run) =>
         run ? { ...summarize(run.snapshot, 1000), worktree: undefined } : [],
       ),
     })),
   };
-}
-
-/** Evidence starts with what failed, and a command's output ends with why. */
-function withoutMiddle(evidence: string): string {
-  return evidence.length > 1000 ? `${evidence.slice(0, 300)}\n…\n${evidence.slice(-700)}` : evidence;
 }

@@ -3,7 +3,7 @@
 import type { Stage } from "../flow/units.ts";
 import type { WorktreeResult } from "../git/worktree.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import { oneLine } from "../text.ts";
+import { count, oneLine } from "../text.ts";
 import { collapsedCard, expandedCard, paragraph, worktreeLines } from "./card.ts";
 import {
   type Canvas,
@@ -48,10 +48,12 @@ export interface View {
 }
 
 const EVIDENCE_LINES = 3;
+/** With the title and the totals, a block has at most 12 lines. */
+const MAX_ROWS = 10;
 const STAGES: Record<Stage, [State, string]> = {
   preparing: ["working", "Preparing its worktree"],
   implementing: ["working", "Implementing"],
-  waiting: ["queued", "Waiting for its turn"],
+  waiting: ["built", "Built, waiting for its turn"],
   rebasing: ["working", "Rebasing"],
   validating: ["working", "Validating"],
   reviewing: ["working", "Reviewing"],
@@ -65,52 +67,82 @@ const STAGES: Record<Stage, [State, string]> = {
 
 export function drawBlock(details: Details, canvas: Canvas, { expanded, expandHint }: View): string[] {
   const { runs, chain, brief, units, branch } = details;
-  if (brief) return [factLine([`${brief} ${runs.map(({ name }) => name).join(", ")}`], canvas)];
+  if (brief) {
+    const names = runs.length > MAX_ROWS ? count(runs.length, "run") : runs.map(({ name }) => name).join(", ");
+    return [factLine([`${brief} ${names}`], canvas)];
+  }
   if (units) {
     const more = (unit: UnitView) => [
       ...unit.runs.flatMap((run) => ["", ...expandedCard(run, canvas)]),
       ...(unit.evidence ? paragraph(unit.evidence, "error", canvas) : []),
       ...worktreeLines(unit.kept, canvas),
     ];
-    const unitRuns = units.flatMap((unit) => unit.runs);
-    const [title = "", ...table] = drawTable(
-      `flow into ${branch}`,
-      units.map((unit) => unitRow(unit, canvas)),
-      unitRuns,
+    const rows = units.map((unit) => unitRow(unit, canvas));
+    const table = drawRows(rows, canvas).flatMap((row, index) => [
+      row,
+      ...(expanded ? [] : evidenceLines(units[index], canvas)),
+    ]);
+    const totals = totalsLine(
+      rows.map(({ state }) => state),
+      units.flatMap((unit) => unit.runs),
       canvas,
     );
-    if (expanded) return [title, ...table, ...units.flatMap(more)];
-    return [title, ...table.flatMap((row, index) => [row, ...evidenceLines(units[index], canvas)])];
+    return [titleLine(`flow into ${branch}`, canvas), ...table, totals, ...(expanded ? units.flatMap(more) : [])];
   }
 
   const [only] = runs;
   if (only && runs.length === 1) return expanded ? expandedCard(only, canvas) : collapsedCard(only, canvas, expandHint);
-  const title = titleFor(
-    runs.map(({ agent }) => agent),
-    chain,
-  );
-  const table = drawTable(
-    title,
-    runs.map((run) => rowOf(run, canvas)),
-    runs,
-    canvas,
-  );
-  return expanded ? [...table, ...runs.flatMap((run) => ["", ...expandedCard(run, canvas)])] : table;
+  const shown = mostTelling(runs);
+  const hidden = runs.length - shown.length;
+  return [
+    titleLine(
+      titleFor(
+        runs.map(({ agent, call }) => ({ agent, item: call.item })),
+        chain,
+      ),
+      canvas,
+    ),
+    ...drawRows(
+      shown.map((run) => rowOf(run, canvas)),
+      canvas,
+    ),
+    totalsLine(runs.map(stateOf), runs, canvas, hidden > 0 ? `${hidden} more in /subagents` : undefined),
+    ...(expanded ? shown.flatMap((run) => ["", ...expandedCard(run, canvas)]) : []),
+  ];
 }
 
-export function titleFor(agents: string[], chain?: boolean): string {
-  if (chain) return agents.join(" → ");
-  const times = (agent: string) => agents.filter((each) => each === agent).length;
-  return [...new Set(agents)].map((agent) => (times(agent) > 1 ? `${agent} × ${times(agent)}` : agent)).join(", ");
+/** Parallel runs of one agent are counted together. In a chain, only the runs of a step's items are. */
+export function titleFor(runs: { agent: string; item?: unknown }[], chain?: boolean): string {
+  const groups: (typeof runs)[] = [];
+  for (const run of runs) {
+    const isFanOut = run.item !== undefined && groups.at(-1)?.[0]?.item !== undefined;
+    const candidates = chain ? groups.slice(isFanOut ? -1 : groups.length) : groups;
+    const group = candidates.find(([first]) => first?.agent === run.agent);
+    if (group) group.push(run);
+    else groups.push([run]);
+  }
+  const labels = groups.map(([first, ...rest]) => `${first?.agent}${rest.length > 0 ? ` × ${rest.length + 1}` : ""}`);
+  return labels.join(chain ? " → " : ", ");
 }
 
 export function titleLine(title: string, { theme, width }: Canvas): string {
   return fitLine(theme.fg("toolTitle", theme.bold(oneLine(title))), width);
 }
 
-function drawTable(title: string, rows: Row[], runs: Snapshot[], canvas: Canvas): string[] {
-  const totals = [...tally(rows.map(({ state }) => state)), totalCost(runs), "/subagents"];
-  return [titleLine(title, canvas), ...drawRows(rows, canvas), factLine(totals, canvas)];
+/** The runs that get a row, in their order. Of too many, failures and those at work share the room, and others get the rest. */
+function mostTelling(runs: Snapshot[]): Snapshot[] {
+  if (runs.length <= MAX_ROWS) return runs;
+  const inState = (state: State) => runs.filter((run) => stateOf(run) === state);
+  const [failed, busy] = [inState("failed"), [...inState("needs you"), ...inState("working")]];
+  const steps = runs.filter(({ call }) => call.item === undefined);
+  const rest = busy.length > 0 ? [] : runs;
+  const ranked = [...failed.slice(0, MAX_ROWS / 2), ...busy, ...failed, ...steps, ...rest];
+  const chosen = [...new Set(ranked)].slice(0, MAX_ROWS);
+  return runs.filter((run) => chosen.includes(run));
+}
+
+function totalsLine(states: State[], runs: Snapshot[], canvas: Canvas, pointer = "/subagents"): string {
+  return factLine([...tally(states), totalCost(runs), pointer], canvas);
 }
 
 function unitRow({ name, stage, evidence, kept, runs }: UnitView, canvas: Canvas): Row {

@@ -30,7 +30,7 @@ export function collapsedCard(run: Snapshot, canvas: Canvas, expandHint: string)
     return [...header(run, canvas), ...[...stepLines(run, canvas), ...liveLine(run, canvas)].slice(-LIVE_LINES)];
 
   const completed = outcome === "completed";
-  const text = completed ? answer(run, canvas).filter((line) => plain(line).trim()) : cause(run, canvas);
+  const text = completed ? answer(run, canvas).filter((line) => plain(line).trim()) : causeLines(run, canvas);
   const hidden = text.length - PREVIEW_LINES;
   // Pi reports a command that a stop cut short as failed.
   const used =
@@ -50,7 +50,9 @@ export function collapsedCard(run: Snapshot, canvas: Canvas, expandHint: string)
 export function expandedCard(run: Snapshot, canvas: Canvas): string[] {
   const { call, steps, tools, turns, session, worktree, notes, status, output } = run;
   const earlier = tools - steps.filter(({ state }) => state !== "message").length;
-  const text = status === "idle" ? [...cause(run, canvas), ...answer(run, canvas)] : [];
+  const text = status === "idle" ? [...causeLines(run, canvas), ...answer(run, canvas)] : [];
+  const parts = { task: call.prompt, answer: status === "idle" ? output : "" };
+  const cut = Object.entries(parts).flatMap(([name, part]) => (part.endsWith("…") ? name : []));
   const origin = session?.created ? `created, context: ${session.context}` : "continued";
   return [
     ...header(run, canvas),
@@ -59,7 +61,7 @@ export function expandedCard(run: Snapshot, canvas: Canvas): string[] {
     ...stepLines(run, canvas),
     ...liveLine(run, canvas),
     ...(text.length > 0 ? ["", ...text] : []),
-    ...(status === "idle" && output.endsWith("…") ? [factLine(["The rest is in /subagents"], canvas, INDENT)] : []),
+    ...(cut.length > 0 ? [factLine([`The whole ${cut.join(" and ")} is in /subagents`], canvas, INDENT)] : []),
     "",
     ...worktreeLines(worktree, canvas),
     ...notes.flatMap((note) => paragraph(note, "warning", canvas)),
@@ -107,7 +109,8 @@ function stepLines({ steps }: Snapshot, canvas: Canvas): string[] {
   const { theme, width, now } = canvas;
   return steps.map(({ state, text, note, at }: Step) => {
     const mark = state === "message" ? theme.fg("accent", "›") : glyph(state === "running" ? "working" : state, canvas);
-    const after = state === "running" ? sinceOf(at, now) : note ? `  ${oneLine(note)}` : "";
+    const remark = note ? `  ${oneLine(note)}` : "";
+    const after = state === "running" ? sinceOf(at, now) : remark;
     // The reason for a failure keeps its place, however long the command.
     const subject = fitLine(oneLine(text), Math.max(width >> 1, width - after.length - 4));
     return fitLine(
@@ -123,7 +126,7 @@ function liveLine(run: Snapshot, canvas: Canvas): string[] {
   return [fitLine(`${INDENT}${text}`, canvas.width)];
 }
 
-function cause(run: Snapshot, canvas: Canvas): string[] {
+export function causeLines(run: Snapshot, canvas: Canvas): string[] {
   return run.cause ? paragraph(run.cause, stateOf(run) === "failed" ? "error" : "muted", canvas) : [];
 }
 

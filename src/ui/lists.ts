@@ -1,17 +1,38 @@
-// The lists of runs and agents in /subagents.
+// The lists of /subagents: runs, worktrees and agents.
 import { visibleWidth } from "@earendil-works/pi-tui";
 import type { Agent } from "../agents/agent.ts";
 import type { Catalog } from "../agents/catalog.ts";
+import { READ_ONLY_TOOLS } from "../agents/dialects.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { oneLine } from "../text.ts";
 import { paragraph, shortPath } from "./card.ts";
-import { type Canvas, drawRows, duration, factLine, fitLine, rowOf, stateOf, tally, totalCost } from "./row.ts";
-import { type WorktreeEntry, worktreeRows } from "./worktree-panel.ts";
+import {
+  type Canvas,
+  drawRows,
+  duration,
+  factLine,
+  fitLine,
+  type Row,
+  rowOf,
+  stateOf,
+  tally,
+  totalCost,
+} from "./row.ts";
+import type { WorktreeEntry } from "./worktree-panel.ts";
 
 export interface Agents {
   catalog: Catalog;
   diagnostics: string[];
+}
+
+/** Something that the cursor can be on. One that is no run, worktree or agent is a problem, which is its `id`. */
+export interface Item {
+  id: string;
+  run?: Snapshot;
+  entry?: WorktreeEntry;
+  agent?: Agent;
+  source?: string;
 }
 
 /** Active runs, then finished ones from the newest. A conversation shows once, as its latest run. */
@@ -23,59 +44,92 @@ export function conversations(supervisor: Supervisor): Snapshot[] {
   });
 }
 
+/** Problems come before the agents, since they are why people look. */
+export function listItems(runs: Snapshot[], worktrees: WorktreeEntry[], { catalog, diagnostics }: Agents): Item[] {
+  const { entries, ignoredKeys } = catalog;
+  const ignored = ignoredKeys.length > 0 ? [`Keys that have no effect here: ${ignoredKeys.join(", ")}`] : [];
+  return [
+    ...runs.map((run) => ({ id: run.id, run })),
+    ...worktrees.map((entry) => ({ id: entry.worktree.path, entry })),
+    ...[...diagnostics, ...ignored].map((id) => ({ id })),
+    ...entries.flatMap(({ agent, source }) => (agent ? { id: `agent ${agent.name}`, agent, source } : [])),
+  ];
+}
+
 export function runsTitle(runs: Snapshot[], canvas: Canvas): string {
   const active = runs.filter(({ status }) => status !== "idle");
-  const facts = factLine([...tally(active.map(stateOf)), totalCost(runs)], canvas);
-  return fitLine(`${canvas.theme.bold("Subagents")}  ${facts}`, canvas.width);
+  const facts = runs.length > 0 ? [...tally(active.map(stateOf)), totalCost(runs)] : ["No runs in this session yet"];
+  return fitLine(`${canvas.theme.bold("Subagents")}  ${factLine(facts, canvas)}`, canvas.width);
 }
 
-export function runLines(runs: Snapshot[], canvas: Canvas, selected?: string): string[] {
-  const rows = runs.map((run) => {
-    const row = rowOf(run, canvas);
-    const ago = run.endedAt && `${duration(canvas.now - run.endedAt).replace(/(?<=[mh])\d+[sm]$/, "")} ago`;
-    const extras = ago ? [...(row.extras ?? []).slice(0, -1), ago] : row.extras;
-    return {
-      ...row,
-      extras,
-      cursor: run.id === selected ? "› " : "  ",
-      tag: canvas.width >= 70 ? run.agent : undefined,
-    };
-  });
-  return drawRows(rows, canvas);
+/** At most `height` lines around the item at `cursor`. Items far from it are not drawn. */
+export function drawLists(items: Item[], cursor: number, height: number, canvas: Canvas) {
+  const near = items.slice(Math.max(0, cursor - height), cursor + height + 1);
+  const markOf = (item: Item) => (item === items[cursor] ? "› " : "  ");
+  const rowsOf = (rowFor: (item: Item) => Row | undefined) => {
+    const rows = near.flatMap((item) => [rowFor(item) ?? []].flat().map((row) => ({ ...row, cursor: markOf(item) })));
+    return drawRows(rows, canvas).map((line) => [line]);
+  };
+  const others = near.filter(({ run, entry }) => !run && !entry);
+  const nameWidth = Math.min(24, Math.max(0, ...others.map(({ agent }) => agent?.name.length ?? 0)));
+  const titled = (title: string, [first, ...rest]: string[][]) =>
+    first ? [[fitLine(canvas.theme.bold(title), canvas.width), ...first], ...rest] : [];
+  const blocks = [
+    ...rowsOf(({ run }) => run && runRow(run, canvas)),
+    ...titled(
+      "Worktrees",
+      rowsOf(({ entry }) => entry && worktreeRow(entry)),
+    ),
+    ...titled(
+      "Agents",
+      others.map((item) => agentLines(item, markOf(item), nameWidth, canvas)),
+    ),
+  ];
+  const lines = blocks.flat();
+  const cursorLine = blocks.slice(0, Math.min(cursor, height)).flat().length;
+  const top = Math.max(0, Math.min(cursorLine - ((height - 1) >> 1), lines.length - height));
+  return { lines: lines.slice(top, top + height), hasMore: top + height < lines.length };
 }
 
-/** Problems first, since they are why people look. */
-export function agentLines({ catalog, diagnostics }: Agents, canvas: Canvas): (() => string[])[] {
+/** For a Pi without a TUI. */
+export function listsAsText(runs: Snapshot[], worktrees: WorktreeEntry[], agents: Agents): string {
+  const canvas: Canvas = { theme: { fg: (_color, text) => text, bold: (text) => text }, width: 160, now: Date.now() };
+  const { lines } = drawLists(listItems(runs, worktrees, agents), -1, Number.MAX_SAFE_INTEGER, canvas);
+  return [runsTitle(runs, canvas), ...lines].map((line) => line.trimEnd()).join("\n");
+}
+
+function runRow(run: Snapshot, canvas: Canvas): Row {
+  const row = rowOf(run, canvas);
+  const ago = run.endedAt && `${duration(canvas.now - run.endedAt).replace(/(?<=[mh])\d+[sm]$/, "")} ago`;
+  const extras = ago ? [...(row.extras ?? []).slice(0, -1), ago] : row.extras;
+  return { ...row, extras, tag: canvas.width >= 70 ? run.agent : undefined };
+}
+
+function worktreeRow({ worktree, inUse, shortStat }: WorktreeEntry): Row {
+  const name = worktree.branch.replace("subagent/", "");
+  return inUse ? { state: "working", name, text: "In use" } : { state: "built", name, text: shortStat || "No commits" };
+}
+
+function agentLines({ id, agent, source = "" }: Item, mark: string, nameWidth: number, canvas: Canvas): string[] {
   const { theme, width } = canvas;
-  const usable = catalog.entries.flatMap(({ agent, source }) => (agent ? { agent, source } : []));
-  const nameWidth = Math.min(24, Math.max(0, ...usable.map(({ agent }) => agent.name.length)));
-  const problems = diagnostics.map((text) => () => paragraph(`! ${oneLine(shortPath(text), 600)}`, "warning", canvas));
-  const agents = usable.map(({ agent, source }) => () => {
-    const name = oneLine(agent.name);
-    const facts = oneLine([powersOf(agent), agent.isolation, agent.model].filter(Boolean).join(" · "));
-    const gap = " ".repeat(Math.max(0, nameWidth - visibleWidth(name)) + 2);
-    return [fitLine(`  ${name}${gap}${theme.fg("muted", source.padEnd(10))}${theme.fg("dim", facts)}`, width)];
-  });
-  return [...problems, ...agents];
+  const lead = theme.fg("accent", mark);
+  if (!agent) {
+    const [first = "", ...rest] = paragraph(`! ${oneLine(shortPath(id), 600)}`, "warning", canvas);
+    return [fitLine(lead + first.trimStart(), width), ...rest];
+  }
+  const name = oneLine(agent.name);
+  const gap = " ".repeat(Math.max(0, nameWidth - visibleWidth(name)) + 2);
+  const traits = [powersOf(agent), agent.isolation, agent.model?.join(" or "), agent.userOnly && "only you start it"];
+  const facts = factLine([...traits, shortPath(agent.file)], canvas);
+  return [
+    fitLine(`${lead}${name}${gap}${theme.fg("muted", source.padEnd(10))}${facts}`, width),
+    factLine([agent.description], canvas, "    "),
+  ];
 }
 
 function powersOf({ tools, excludeTools }: Agent): string {
   if (!tools) return excludeTools.length > 0 ? `all tools but ${excludeTools.join(", ")}` : "all tools";
   const left = tools.filter((tool) => !excludeTools.includes(tool));
   if (left.length === 0) return "no tools";
-  return left.every((tool) => /^(read|grep|find|ls)$/.test(tool)) ? "read-only" : left.join(", ");
-}
-
-/** For a Pi without a TUI. */
-export function listsAsText(supervisor: Supervisor, agents: Agents, worktrees: WorktreeEntry[]): string {
-  const canvas: Canvas = { theme: { fg: (_color, text) => text, bold: (text) => text }, width: 120, now: Date.now() };
-  const runs = conversations(supervisor);
-  const lines = [
-    runsTitle(runs, canvas),
-    ...runLines(runs, canvas),
-    ...(worktrees.length > 0 ? ["Worktrees", ...worktreeRows(worktrees, canvas)] : []),
-    "Agents",
-    ...agentLines(agents, canvas).flatMap((draw) => draw()),
-  ];
-  return lines.map((line) => line.trimEnd()).join("\n");
+  return left.every((tool) => READ_ONLY_TOOLS.includes(tool)) ? "read-only" : left.join(", ");
 }

@@ -1,9 +1,10 @@
 // The blocks as Pi's components.
 import { contentText } from "@earendil-works/pi-ai";
-import type { EntryRenderer, Theme, ToolRenderers } from "@earendil-works/pi-coding-agent";
+import type { EntryRenderer, MessageRenderer, Theme, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import type { Component } from "@earendil-works/pi-tui";
+import { clip } from "../text.ts";
 import { type Details, drawBlock, titleFor, titleLine } from "./block.ts";
-import { paragraph } from "./card.ts";
+import { paragraph, shortPath } from "./card.ts";
 import { type Canvas, drawRows } from "./row.ts";
 
 type Renderers = Required<ToolRenderers>;
@@ -11,18 +12,22 @@ type Renderers = Required<ToolRenderers>;
 /** Shown while the model writes the call, and above an error that came instead of a block. */
 export const renderCall: Renderers["renderCall"] = (input, theme, { state, outputPad }) => {
   const { calls, units, chain, action } = (input ?? {}) as Record<string, unknown>;
-  const items: Record<string, unknown>[] = [calls, units].find(Array.isArray)?.filter(Boolean).slice(0, 8) ?? [];
+  const given: Record<string, unknown>[] = [calls, units].find(Array.isArray)?.filter(Boolean).slice(0, 8) ?? [];
   const text = (value: unknown) => (typeof value === "string" ? value : "");
-  const agents = items.flatMap(({ agent }) => text(agent) || []);
-  const title = calls ? titleFor(agents, chain === true) : action ? `subagent ${text(action)}` : units ? "flow" : "";
+  const runs = given
+    .filter(({ agent }) => text(agent))
+    .flatMap(({ agent, items }) =>
+      (Array.isArray(items) && items.length > 0 ? items : [undefined]).map((item) => ({ agent: text(agent), item })),
+    );
+  const title = units ? "flow" : titleFor(runs, chain === true) || `subagent ${text(action)}`;
   return drawing(theme, outputPad, (canvas) => {
     if (state.hasBlock) return [];
-    const rows = items.map(({ name, id, agent, prompt }) => ({
+    const rows = given.map(({ name, id, agent, prompt }) => ({
       state: "queued" as const,
       name: text(name ?? id ?? agent),
       text: text(prompt),
     }));
-    return [titleLine(title || "subagent", canvas), ...(state.hasError ? [] : drawRows(rows, canvas))];
+    return [titleLine(title, canvas), ...(state.hasError ? [] : drawRows(rows, canvas))];
   });
 };
 
@@ -34,7 +39,7 @@ export const renderResult: Renderers["renderResult"] = (result, { expanded }, th
   return drawing(theme, outputPad, (canvas) =>
     details?.runs
       ? drawBlock(details, canvas, view)
-      : paragraph(contentText(result.content, "\n").slice(0, 600), "error", canvas),
+      : paragraph(clip(contentText(result.content, "\n"), expanded ? Number.POSITIVE_INFINITY : 600), "error", canvas),
   );
 };
 
@@ -43,6 +48,10 @@ export const renderEntry: EntryRenderer = ({ data }, { expanded, keyText }, them
   const view = { expanded, expandHint: `${keyText("app.tools.expand")} to expand` };
   return details?.drawn ? drawing(theme, 1, (canvas) => drawBlock(details, canvas, view)) : undefined;
 };
+
+/** Of the messages to the main model, only the notice of a flow that was cut short is shown. */
+export const renderMessage: MessageRenderer = ({ content }, _options, theme) =>
+  drawing(theme, 0, (canvas) => paragraph(shortPath(contentText(content, "\n")), "warning", canvas));
 
 /** Pi makes a new component for each change, and renders all of a session's on every frame. So one draws once. */
 function drawing(theme: Theme, pad: number, draw: (canvas: Canvas) => string[]): Component {

@@ -21,6 +21,7 @@ const STATES = {
   skipped: ["·", "dim"],
   "needs you": ["?", "warning"],
   working: ["", "accent"],
+  built: ["○", "muted"],
   queued: ["·", "dim"],
 } as const satisfies Record<string, [string, ThemeColor]>;
 
@@ -41,7 +42,8 @@ export interface Row {
 }
 
 export function stateOf(run: Snapshot): State {
-  if (run.status !== "idle") return run.status === "queued" ? "queued" : run.asking ? "needs you" : "working";
+  if (run.status === "queued") return "queued";
+  if (run.status === "running") return run.asking ? "needs you" : "working";
   const status = resultStatusOf(run);
   return status === "completed" ? "done" : status;
 }
@@ -91,7 +93,8 @@ export function drawRows(rows: Row[], canvas: Canvas): string[] {
     while (right.length > 0 && room - visibleWidth(right.join(" · ")) - 2 < wanted) right = right.slice(1);
     const tail = right.length > 0 ? `  ${right.join(" · ")}` : "";
     const lead = `${theme.fg("accent", cursor)}${glyph(state, canvas)} `;
-    const color = urgent ? STATES[state][1] : calm || state === "done" || state === "working" ? "text" : "muted";
+    const quietColor = calm || state === "done" || state === "working" ? "text" : "muted";
+    const color = urgent ? STATES[state][1] : quietColor;
     if (room < 8) return fitLine(lead + theme.fg(color, text), width);
     const middle = theme.fg(color, cut(text, room - visibleWidth(tail), tail !== ""));
     const tag = tagWidth > 0 ? theme.fg("muted", cut(tags[index] ?? "", tagWidth, true)) : "";
@@ -129,15 +132,13 @@ export function duration(ms: number): string {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   const pair = (units: number, large: string, small: string) =>
     `${Math.floor(units / 60)}${large}${String(units % 60).padStart(2, "0")}${small}`;
-  return seconds < 60
-    ? `${seconds}s`
-    : seconds < 3600
-      ? pair(seconds, "m", "s")
-      : pair(Math.floor(seconds / 60), "h", "m");
+  if (seconds < 60) return `${seconds}s`;
+  return seconds < 3600 ? pair(seconds, "m", "s") : pair(Math.floor(seconds / 60), "h", "m");
 }
 
 export function dollars(cost: number): string {
-  return cost <= 0 ? "" : cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`;
+  if (cost <= 0) return "";
+  return cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`;
 }
 
 export function totalCost(runs: Snapshot[]): string {

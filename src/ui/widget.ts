@@ -55,9 +55,16 @@ export class Widget {
       invalidate() {},
       render: (width) => {
         if (this.#hidden || width < 3) return [];
-        const shown = [...this.#ids].flatMap((id) => this.#supervisor.snapshot(id) ?? []);
+        const shown = [...this.#ids]
+          .flatMap((id) => this.#supervisor.snapshot(id) ?? [])
+          .filter((run) => !isDrawnInChat(run));
         return drawWidget(shown, { theme, width: width - 2, now: Date.now() }).map((line) => ` ${line}`);
       },
     }));
   }
+}
+
+/** The end of a background run enters the chat as a block, but for an item that completed. */
+function isDrawnInChat({ status, background, outcome, call }: Snapshot): boolean {
+  return status === "idle" && background && (call.item === undefined || outcome !== "completed");
 }

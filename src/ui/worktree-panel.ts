@@ -1,10 +1,12 @@
-// The worktrees in /subagents: their rows, the keys that act on one, and its diff.
+// The worktrees in /subagents: the keys that act on one, and its diff.
+import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import { messageOf } from "../errors.ts";
 import type { Worktree } from "../git/worktree.ts";
-import { plain } from "../text.ts";
+import { oneLine, plain } from "../text.ts";
 import { paragraph, shortPath } from "./card.ts";
-import { type Canvas, drawRows, fitLine } from "./row.ts";
+import { type Canvas, factLine, fitLine } from "./row.ts";
+import type { Screen } from "./screens.ts";
 
 export interface WorktreeEntry {
   worktree: Worktree;
@@ -19,22 +21,19 @@ export interface WorktreeActions {
   dispose(action: "apply" | "discard", worktree: Worktree): Promise<string>;
 }
 
+export const WORKTREE_HINTS = ["a apply", "d discard"];
 const KEYS = [
   { key: "a", action: "apply" },
   { key: "d", action: "discard" },
 ] as const;
-const DIFF_COLORS = { "+": "toolDiffAdded", "-": "toolDiffRemoved", "@": "accent" } as const;
+const DIFF_COLORS: Record<string, ThemeColor> = { "+": "toolDiffAdded", "-": "toolDiffRemoved", "@": "accent" };
 const MAX_LINE_LENGTH = 1000;
 
 export class WorktreePanel {
   entries: WorktreeEntry[] = [];
-  /** The diff that is on screen. */
-  diff: { worktree: Worktree; lines: string[]; top: number } | undefined;
   readonly #actions: WorktreeActions;
   readonly #redraw: () => void;
   #notice: { text: string; color: "error" | "warning" | "muted" } | undefined;
-  /** The key that has been pressed once. A second press confirms it. */
-  #pressed: string | undefined;
 
   constructor(actions: WorktreeActions, redraw: () => void) {
     this.#actions = actions;
@@ -48,45 +47,51 @@ export class WorktreePanel {
     });
   }
 
-  showDiff(worktree: Worktree): void {
+  /** `leave` returns to the lists. */
+  diffScreen(worktree: Worktree, leave: () => void): Screen {
+    let [lines, top] = [[] as string[], 0];
     this.#attempt(async () => {
-      const patch = (await this.#actions.diff(worktree)) || "No tracked file differs.";
-      this.diff = { worktree, lines: patch.split("\n"), top: 0 };
+      lines = ((await this.#actions.diff(worktree)) || "No tracked file differs.").split("\n");
     });
+    return {
+      handleKey: ({ data, up }) => {
+        top -= up;
+        if (this.handleKey(data, worktree)) leave();
+      },
+      draw: (frame) => {
+        const { theme, width, height, hint } = frame;
+        const notice = this.noticeLines(frame);
+        const length = Math.max(1, height - 2 - notice.length);
+        top = Math.max(0, Math.min(top, lines.length - length));
+        const shown = Array.from({ length }, (_, row) => plain(lines[top + row]?.slice(0, MAX_LINE_LENGTH) ?? ""));
+        return [
+          fitLine(theme.bold(oneLine(worktree.branch)), width),
+          ...shown.map((line) => fitLine(theme.fg(DIFF_COLORS[line.charAt(0)] ?? "text", line), width)),
+          ...notice,
+          factLine([...WORKTREE_HINTS, hint("tui.select.cancel", "back"), "↑↓ scroll"], frame),
+        ];
+      },
+    };
   }
 
-  /** Takes every key, so that any other one withdraws a question. `worktree` is the one under the cursor. */
-  handleInput(data: string, worktree: Worktree | undefined): void {
+  /** Takes every key, so that any other one withdraws a question. Returns whether `worktree` is being acted on. */
+  handleKey(data: string, worktree: Worktree | undefined): boolean {
     const { key, action } = KEYS.find((each) => matchesKey(data, each.key)) ?? {};
-    const isConfirmed = key === this.#pressed;
-    this.#pressed = this.#notice = undefined;
-    if (!action || !worktree) return;
-    if (!isConfirmed) {
-      this.#pressed = key;
-      this.#notice = { text: `Press ${key} again to ${action} ${worktree.branch}.`, color: "warning" };
-      return;
-    }
-    this.diff = undefined;
-    this.#notice = { text: "Working…", color: "muted" };
+    const question = `Press ${key} again to ${action} ${worktree?.branch}.`;
+    const isConfirmed = this.#notice?.text === question;
+    this.#notice = undefined;
+    if (!action || !worktree) return false;
+    this.#notice = isConfirmed ? { text: "Working…", color: "muted" } : { text: question, color: "warning" };
+    if (!isConfirmed) return false;
     this.#attempt(async () => {
       this.#notice = { text: await this.#actions.dispose(action, worktree), color: "muted" };
       this.refresh();
     });
+    return true;
   }
 
   noticeLines(canvas: Canvas): string[] {
     return this.#notice ? paragraph(shortPath(this.#notice.text), this.#notice.color, canvas) : [];
-  }
-
-  /** Exactly `height` lines of the open diff. */
-  diffLines({ theme, width }: Canvas, height: number): string[] {
-    const { diff } = this;
-    if (!diff) return [];
-    diff.top = Math.max(0, Math.min(diff.top, diff.lines.length - height));
-    return Array.from({ length: height }, (_, row) => {
-      const line = plain(diff.lines[diff.top + row]?.slice(0, MAX_LINE_LENGTH) ?? "");
-      return fitLine(theme.fg(DIFF_COLORS[line[0] as keyof typeof DIFF_COLORS] ?? "text", line), width);
-    });
   }
 
   #attempt(task: () => Promise<void>): void {
@@ -95,14 +100,4 @@ export class WorktreePanel {
     };
     void task().catch(showError).then(this.#redraw);
   }
-}
-
-export function worktreeRows(entries: WorktreeEntry[], canvas: Canvas, selected?: string): string[] {
-  const rows = entries.map(({ worktree: { path, branch }, inUse, shortStat }) => ({
-    state: inUse ? ("working" as const) : ("queued" as const),
-    cursor: path === selected ? "› " : "  ",
-    name: branch.replace("subagent/", ""),
-    text: inUse ? "In use" : shortStat || "No committed changes",
-  }));
-  return drawRows(rows, canvas);
 }

@@ -207,7 +207,7 @@ describe("agent folders, in Pi", () => {
     expect(pi.notices.slice(1)).toEqual([`Subagents: ${dir}/new.md:1: the file must start with a --- line`]);
     await pi.send("prompt", { message: "/subagents" });
     expect(pi.notices.at(-1)).toMatch(
-      /✓ x .*Agents\n.*limit of 1 MB.*two\/twin.md: ignored.*reviewer +built in +read/s,
+      /✓ x .*Agents\n.*limit of 1 MB.*two\/twin.md: ignored.*reviewer +built in +read-only/s,
     );
   });
 

@@ -62,6 +62,45 @@ describe.for([
     expect([box.git("status", "--short"), box.git("branch")]).toEqual(["?? one.txt", "* main"]);
   });
 
+  test("starting an agent by command and from the list, and stopping it from its transcript", async ({ box }) => {
+    box.agent("auditor", "userOnly: true\ncolour: red");
+    const terminal = await openTerminal(box, size);
+    terminal.press("-l", "/subagents aud");
+    await terminal.shows(/→ auditor/);
+    terminal.press("Tab");
+    await terminal.enter(box.model.on("check the books", "All square."));
+    await terminal.shows(/✓ auditor/, "All square.");
+    await until(() =>
+      box.model.requests.some(({ last }) => /All square.*started it with: "check the books"/s.test(last)),
+    );
+
+    await terminal.enter("/subagents");
+    await terminal.shows("no effect here: colour", /auditor +user/, "Tests.");
+    terminal.press("Down", "Down", "Enter");
+    await terminal.shows("A task for auditor", "~/.pi/agent/agents/auditor.md");
+    await terminal.enter(box.model.on("count again", bash("sleep 600")));
+    await terminal.shows(/› . count again .*sleep 600/);
+    terminal.press("Enter");
+    await terminal.shows("ctrl+x stop");
+    terminal.press("C-x");
+    await terminal.shows("Stopped by the user.", "enter continue");
+  });
+
+  test("b sends a fan-out to the background, and the main agent goes on", async ({ box }) => {
+    box.configure({ maxConcurrent: 2 });
+    const items = Array.from({ length: 40 }, (_, n) => `file-${n}`);
+    const prompt = `${box.model.script(({ last }) => (last.endsWith("-0") ? { status: 400, text: "Broken" } : gate()))} {item}`;
+    const terminal = await openTerminal(box, size);
+    await terminal.enter(box.model.on("Audit", delegate({ agent: "explore", items, prompt }), "Going on."));
+    const screen = await terminal.shows("explore × 40", /✗ file-0 +Broken/, "1 failed · 2 working · 37 queued");
+    expect(screen.match(/file-\d+/g)).toEqual(["file-0", "file-1", "file-2"]);
+    await terminal.enter("/subagents");
+    await terminal.shows("b background");
+    terminal.press("b", "Escape");
+    await terminal.shows("In the background: 40 runs", /… 3\d more/);
+    await until(() => box.model.requests.some(({ results }) => results.join().includes("The user sent this call")));
+  });
+
   test("steering, stopping and continuing from /subagents, while the main agent is busy", async ({ box }) => {
     const [working, busy] = [gate(call("read", { path: "x" })), gate("Carrying on.")];
     const terminal = await openTerminal(box, size);
@@ -70,7 +109,7 @@ describe.for([
     );
     await terminal.shows("In the background: impl", /impl +Thinking/);
     await terminal.enter("/subagents");
-    await terminal.shows(/› . impl/, /explore +user +read-only/);
+    await terminal.shows(/› . impl/, /explore +\S.* read-only/);
     terminal.press("Enter");
     await terminal.shows("enter steer");
     await terminal.enter(box.model.on("skip the slow tests", bash("echo skipping; sleep 600")));
@@ -89,13 +128,14 @@ describe.for([
     terminal.press("Escape");
     await terminal.shows("x stop");
     terminal.press("Escape");
-    await terminal.shows(/✓ general +impl \(continued\)/, /✓ impl +Summed up\./);
+    await until(() => !terminal.screen().includes("x stop"));
+    expect(await terminal.shows(/✓ general +impl \(continued\)/, "Summed up.")).not.toMatch(/✓ impl/);
     busy.open();
     await until(
       () => box.model.requests.at(-1).users.filter((text) => text.startsWith("Result of subagent")).length === 2,
     );
     await terminal.enter("Thanks");
-    await until(() => !/✓ impl/.test(terminal.screen()));
+    await until(() => box.model.requests.at(-1).last === "Thanks");
 
     terminal.press("C-d");
     await until(() => box.processes().length === 0);
@@ -131,6 +171,23 @@ test("a background result survives Escape, and a stopped child's dialog leaves t
   stopping.open();
   expect(await terminal.shows("Stopped risky")).not.toContain("Allow?");
   expect(box.model.requestsFor("Go on")[0].users.filter((text) => text.endsWith("Found it."))).toHaveLength(1);
+});
+
+test("a script's runs show in the widget, and a flow that was cut short shows as a notice", async ({ box }) => {
+  box.repository();
+  const terminal = await openTerminal(box, { args: ["--tools", "+codemode"] });
+  const working = gate("Done.");
+  const code = `await tools.subagent(${JSON.stringify({ calls: [child(box, "scripted", working)] })})`;
+  const validation = [{ command: "sleep", args: ["600"] }];
+  const units = ["one", "two"].map((id) => ({ id, validation, prompt: box.model.script(bash(`touch ${id}`)) }));
+  await terminal.enter(box.model.on("Go", call("codemode", { code }), call("subagent_flow", { units })));
+  await terminal.shows(/. scripted +Thinking/);
+  working.open();
+  await terminal.shows(/one +Validating/, /○ two +Built/, "1 working · 1 built");
+  process.kill(box.processes().find(({ command, depth }) => /^pi\b/.test(command) && !depth).pid, "SIGKILL");
+  await until(() => box.processes().length === 0);
+  const again = await openTerminal(box, { args: ["--continue"] });
+  expect(await again.shows("flow was cut short")).not.toContain("[subagent-result]");
 });
 
 test("the demo runs without a terminal, and leaves the user's home alone", async ({ box }) => {

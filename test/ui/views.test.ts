@@ -99,6 +99,28 @@ describe("each state", () => {
   });
 });
 
+test("a block of 200 items has 12 lines, with failures beside the runs at work", () => {
+  const outcomeOf = (n) => [...Array(50).fill("completed"), ...Array(20).fill("failed")][n];
+  const items = Array.from({ length: 200 }, (_, n) =>
+    run(`item-${n}`, {
+      call: { item: `${n}`, prompt: "Audit…" },
+      outcome: outcomeOf(n),
+      cause: "No.",
+      ...(n > 85 && { status: "queued" }),
+    }),
+  );
+  const details = { runs: [...items, run("sum", { status: "queued" })], chain: true };
+  const lines = block(details, 100).trim().split("\n");
+  expect([lines[0], lines.at(-1)]).toEqual([
+    "review × 200 → review",
+    "50 done · 20 failed · 16 working · 115 queued · $2.81 · 191 more in /subagents",
+  ]);
+  expect(lines.slice(1, -1).map((line) => Number(/item-(\d+)/.exec(line)[1]))).toEqual([
+    50, 51, 52, 53, 54, 70, 71, 72, 73, 74,
+  ]);
+  expect(block(details, 100, true).match(/The whole task is in \/subagents/g)).toHaveLength(10);
+});
+
 test("no line is wider than the terminal or carries a child's escape sequence", async ({ box }) => {
   const units = [
     "word ",
@@ -162,11 +184,25 @@ test("no line is wider than the terminal or carries a child's escape sequence", 
       const agents = {
         diagnostics: [words],
         catalog: {
-          entries: [{ source: "user", agent: { name: words, model: words, tools: [words], excludeTools: [] } }],
+          ignoredKeys: [words],
+          entries: [
+            {
+              source: "user",
+              agent: { name: words, description: words, file: words, model: [words], tools: [words], excludeTools: [] },
+            },
+          ],
         },
       };
       const keys = { matches: (data, binding) => data === binding, getKeys: () => ["enter"] };
-      const browser = new Browser({ tui, theme, keys, supervisor, agents, worktrees: { list: async () => [] } });
+      const browser = new Browser({
+        tui,
+        theme,
+        keys,
+        supervisor,
+        agents,
+        worktrees: { list: async () => [] },
+        backgroundMover() {},
+      });
       const lines = [
         ...renderCall({ calls: [{ agent: words, name: words, prompt: words }] }, theme, context).render(width),
         ...[{ runs: all }, { runs: all, chain: true }, { runs: all, brief: words }, flow, undefined].flatMap(
