@@ -79,7 +79,7 @@ describe("subagent_control", () => {
     await pi.control({ action: "message", id, message: again });
     await delivered;
     expect(await results(pi)).toEqual([
-      expect.stringMatching(/completed:\nReviewed\.$/),
+      expect.stringMatching(/completed:\nWhich file\?\n\nReviewed\.$/),
       expect.stringContaining(`${prompt}|${steer}|${again}`),
     ]);
     expect((await pi.control({ action: "observe" })).runs).toHaveLength(1);
@@ -97,7 +97,9 @@ describe("subagent_control", () => {
         return new Promise((resolve) => setTimeout(resolve, lead));
       };
       await pi.tool("subagent_control", { action: "message", id, message }, { pause });
-      await until(async () => (await pi.control({ action: "observe", id, timeoutSeconds: 30 }))?.output === "Heard.");
+      await until(async () =>
+        (await pi.control({ action: "observe", id, timeoutSeconds: 30 }))?.output.endsWith("Heard."),
+      );
       expect(box.model.requestsFor(message)).toHaveLength(1);
     }
   });
