@@ -1,17 +1,17 @@
-// One call through the tool, the TUI and the library, in surroundings that the code was not tuned for.
+// One call through the tool, a script, the TUI and the library, in surroundings that the code was not tuned for.
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { call, delegate } from "../test/support/model.ts";
 import { ROOT } from "../test/support/pi.ts";
 import { openTerminal } from "../test/support/terminal.ts";
-import { benchBox, bigSession, compare, ms, overhead, RATE, table, tasks } from "./measure.ts";
+import { benchBox, bigSession, compare, ms, overhead, RATE, settle, table, tasks } from "./measure.ts";
 
 const CLIENT = `import { connect } from "${join(ROOT, "src/index.ts")}";
 export default (pi) => pi.registerCommand("run", { handler: async (json, ctx) => {
   const { lead, ...call } = JSON.parse(json);
   const subagents = await connect(pi, ctx);
   const over = new AbortController();
-  await subagents.prepare(call, over.signal);
+  if (lead) await subagents.prepare(call, over.signal);
   await new Promise((resolve) => setTimeout(resolve, lead));
   const start = performance.now();
   const { output } = await (await subagents.start(call)).done;
@@ -21,6 +21,7 @@ export default (pi) => pi.registerCommand("run", { handler: async (json, ctx) =>
 
 const SURROUNDINGS = {
   Plain: {},
+  "Not streamed": { rate: 0 },
   "A 60-character prompt": { length: 60 },
   "Ten other extensions": {
     prepare(box) {
@@ -46,11 +47,17 @@ const SURROUNDINGS = {
 
 export async function interfaces() {
   const rows = [];
-  for (const [name, { length = 600, prepare, fields, args = () => [] }] of Object.entries(SURROUNDINGS)) {
+  for (const [name, { length = 600, rate = RATE, prepare, fields, args = () => [] }] of Object.entries(SURROUNDINGS)) {
     const box = await benchBox();
     try {
       await prepare?.(box);
-      const pi = box.start([...args(box), "-e", box.write(join(box.root, "client.ts"), CLIENT)]);
+      const pi = box.start([
+        ...args(box),
+        "--tools",
+        "+codemode",
+        "-e",
+        box.write(join(box.root, "client.ts"), CLIENT),
+      ]);
       const terminal = await openTerminal(box, { args: args(box) });
       const rpc = (text) => pi.prompt(text);
       const through = (submit) => () => {
@@ -58,19 +65,29 @@ export async function interfaces() {
         return overhead(
           box,
           submit,
-          { ...delegate({ agent: "worker", ...fields, prompt: work[0].prompt }), rate: RATE },
+          { ...delegate({ agent: "worker", ...fields, prompt: work[0].prompt }), rate },
           work,
         );
       };
       const library = async () => {
         const [{ prompt, answer }] = tasks(box, 1, length);
         await pi.send("prompt", {
-          message: `/run ${JSON.stringify({ agent: "worker", ...fields, prompt, lead: (length / RATE) * 1000 })}`,
+          message: `/run ${JSON.stringify({ agent: "worker", ...fields, prompt, lead: rate && (length / rate) * 1000 })}`,
         });
         const { output, time } = JSON.parse(pi.notices.at(-1));
         if (output !== answer) throw new Error(`Wrong answer: ${output}`);
-        await sleep(200);
+        await settle(box);
         return time;
+      };
+      const script = () => {
+        const work = tasks(box, 1, length);
+        const request = JSON.stringify({ calls: [{ agent: "worker", ...fields, prompt: work[0].prompt }] });
+        return overhead(
+          box,
+          rpc,
+          { ...call("codemode", { code: `return await tools.subagent(${request});` }), rate },
+          work,
+        );
       };
       const typed = async (text) => {
         while (terminal.screen().includes("Working")) await sleep(100);
@@ -79,11 +96,14 @@ export async function interfaces() {
       const read = () => overhead(box, rpc, call("read", { path: "a.txt" }), []);
       rows.push([
         name,
-        ...Object.values(await compare({ tool: through(rpc), tui: through(typed), library, read }, 5)).map(ms),
+        ...Object.values(await compare({ tool: through(rpc), script, tui: through(typed), library, read }, 5)).map(ms),
       ]);
     } finally {
       await box.close();
     }
   }
-  table("One call through each interface", [["", "Tool", "TUI", "Library", "Pi's own `read`, for scale"], ...rows]);
+  table("One call through each interface", [
+    ["", "Tool", "Script", "TUI", "Library", "Pi's own `read`, for scale"],
+    ...rows,
+  ]);
 }

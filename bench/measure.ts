@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createSandbox } from "../test/support/sandbox.ts";
 
@@ -75,11 +76,10 @@ export async function overhead(box, submit, reply, expected) {
     next.resolve({ at, text: results.slice(-reply.calls.length).join("\n") });
     return "ok";
   };
-  await submit(box.model.script({ ...reply, onSent }, onNext));
+  await submit(box.model.script(() => sleep(reply.thinkingMs ?? 0, { ...reply, onSent }), onNext));
   const { at, text } = await next.promise;
   if (!expected.every(({ answer }) => text.includes(answer))) throw new Error(`An answer is missing from:\n${text}`);
-  // Children that are still exiting would slow the next measure.
-  await sleep(150 + 60 * expected.length);
+  await settle(box, expected.length);
   return at - sent;
 }
 
@@ -118,4 +118,23 @@ export function bigSession(box, megabytes) {
       [header, ...entries].map((entry) => `${JSON.stringify(entry)}\n`).join(""),
     ),
   ];
+}
+
+/** A process's own time, and that of the children that it has waited for. */
+export function processorSeconds(pid) {
+  const [user, system, childUser, childSystem] = readFileSync(`/proc/${pid}/stat`, "utf8")
+    .replace(/.*\) /, "")
+    .split(" ")
+    .slice(11, 15)
+    .map(Number);
+  return { own: (user + system) / 100, children: (childUser + childSystem) / 100 };
+}
+
+/** Waits until children have exited and the spare has booted, as a model's next turn would. Both would slow the next measure. */
+export async function settle(box, children = 1) {
+  await sleep(250 + 60 * children);
+  for (const { pid } of box.waiting()) {
+    const used = () => existsSync(`/proc/${pid}`) && processorSeconds(pid).own;
+    for (let before; before !== used(); await sleep(150)) before = used();
+  }
 }

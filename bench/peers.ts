@@ -1,11 +1,6 @@
-// This extension beside three others.
-import { execFileSync } from "node:child_process";
-import { mkdirSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { call, delegate } from "../test/support/model.ts";
-import { PI_PACKAGE, ROOT } from "../test/support/pi.ts";
 import { until } from "../test/support/sandbox.ts";
+import { CONTENDERS, EXAMPLE, installPeers, OTHER_EXTENSIONS, OURS } from "./contenders.ts";
 import {
   benchBox,
   bigSession,
@@ -15,147 +10,161 @@ import {
   RATE,
   ROUNDS,
   residentSize,
+  settle,
   startTime,
   table,
   tasks,
   times,
 } from "./measure.ts";
 
-const PEERS = join(tmpdir(), "bench-pi-subagent-peers");
-const VERSIONS = ["pi-subagents@0.88.1", "@tintinweb/pi-subagents@0.19.0"];
-const EXAMPLE = "Pi's example";
-
-const asTasks = (prompts) => prompts.map((task) => ({ agent: "worker", task }));
-const CONTENDERS = {
-  "pi-subagent": {
-    path: ROOT,
-    reply: (prompts) => delegate(...prompts.map((prompt) => ({ agent: "worker", prompt }))),
-  },
-  [EXAMPLE]: {
-    path: join(PI_PACKAGE, "examples/extensions/subagent/index.ts"),
-    reply: (prompts) => call("subagent", prompts.length > 1 ? { tasks: asTasks(prompts) } : asTasks(prompts)[0]),
-  },
-  "pi-subagents": {
-    path: join(PEERS, "node_modules/pi-subagents"),
-    reply: (prompts) =>
-      call("subagent", {
-        async: false,
-        ...(prompts.length > 1 ? { workflow: "parallel", args: { tasks: asTasks(prompts) } } : asTasks(prompts)[0]),
-      }),
-  },
-  "@tintinweb/pi-subagents": {
-    path: join(PEERS, "node_modules/@tintinweb/pi-subagents"),
-    reply: (prompts) => ({
-      calls: prompts.map((prompt) => ({
-        name: "Agent",
-        args: { subagent_type: "worker", description: "Work", run_in_background: false, prompt },
-      })),
-    }),
-  },
+const NAMES = Object.keys(CONTENDERS);
+/** Calls take these in turn, so that no two in a row have the same agent, model and tools. */
+const AGENTS = {
+  worker: "",
+  reader: "model: scripted/small\ntools: read, grep",
+  shell: "model: scripted/main\ntools: bash",
 };
 
+const fraction = (value, base) =>
+  `${ms(value)} (${value < base / 2 ? `1/${(base / value).toFixed(1)}` : times(value, base)})`;
+
 export async function peers() {
-  mkdirSync(PEERS, { recursive: true });
-  execFileSync("npm", [
-    "install",
-    "--prefix",
-    PEERS,
-    "--legacy-peer-deps",
-    "--ignore-scripts",
-    "--silent",
-    ...VERSIONS,
-  ]);
-  const names = Object.keys(CONTENDERS);
-  const boxes = { bare: await benchBox({ pi: { packages: [] } }) };
-  for (const name of names) boxes[name] = await benchBox({ pi: { packages: [CONTENDERS[name].path] } });
-  const each = (measure, among = names) =>
-    Object.fromEntries(among.map((name) => [name, () => measure(boxes[name], name)]));
-  const ours = boxes["pi-subagent"];
-
-  try {
-    const child = () => startTime(ours, ["-e", join(ROOT, "src/guest/guest.ts")], { env: { PI_SUBAGENT_DEPTH: "1" } });
-    const start = await compare({ ...each((box) => startTime(box), ["bare", ...names]), child }, ROUNDS * 3);
-    const pis = Object.fromEntries(Object.entries(boxes).map(([name, box]) => [name, box.start()]));
-    const size = await compare(
-      each((box, name) => requestSize(box, pis[name]), ["bare", ...names]),
-      1,
-    );
-    const calls = (count, rate) => (box, name) => {
-      const work = tasks(box, count);
-      return overhead(
-        box,
-        (text) => pis[name].prompt(text),
-        { ...CONTENDERS[name].reply(work.map(({ prompt }) => prompt)), rate },
-        work,
-      );
+  installPeers();
+  const crowded = await withContenders(OTHER_EXTENSIONS, ({ each, calls }) =>
+    compare(each(calls(1, { varied: true }))),
+  );
+  await withContenders([], async (contest) => {
+    const { boxes, each, calls, pis } = contest;
+    const columns = {
+      "1 call, streamed": await compare(each(calls(1, { rate: RATE })), ROUNDS * 2),
+      "8 calls, streamed": await compare(each(calls(8, { rate: RATE })), Math.min(ROUNDS, 3)),
+      "1 call, not streamed": await compare(each(calls(1, { varied: true })), ROUNDS * 2),
+      "60 characters, streamed": await compare(each(calls(1, { varied: true, rate: RATE, length: 60 }))),
+      "Not streamed, five other extensions": crowded,
+      "A session's first call, not streamed": await compare(each(firstCall), 5),
     };
-    const ownCall = (pi, fields) => () => {
-      const work = tasks(ours, 1);
-      return overhead(
-        ours,
-        (text) => pi.prompt(text),
-        { ...delegate({ agent: "worker", ...fields, prompt: work[0].prompt }), rate: RATE },
-        work,
-      );
-    };
-    const followUp = ownCall(pis["pi-subagent"], { session: "talk" });
-    const one = await compare({ ...each(calls(1, RATE)), followUp }, ROUNDS * 2);
-    const large = ours.start(bigSession(ours, 5));
-    const context = await compare({
-      ...each(calls(1, RATE), [EXAMPLE]),
-      copied: ownCall(large, { initialContext: "parent" }),
-      read: () => overhead(ours, (text) => large.prompt(text), call("read", { path: "a.txt" }), []),
-    });
-    const unstreamed = await compare(each(calls(1)));
-    const eight = await compare(each(calls(8, RATE)), Math.min(ROUNDS, 3));
-
-    const fraction = (value, base) =>
-      `${ms(value)} (${value < base / 2 ? `1/${(base / value).toFixed(1)}` : times(value, base)})`;
     table("Beside the peers", [
-      [
-        "",
-        "1 call",
-        "8 calls",
-        "1 call, not streamed",
-        `Pi's start (bare: ${ms(start.bare)})`,
-        "Added to each request",
-      ],
-      ...names.map((name) => [
-        name,
-        ...[one, eight, unstreamed].map((result) =>
-          name === EXAMPLE ? ms(result[name]) : fraction(result[name], result[EXAMPLE]),
-        ),
-        times(start[name], start.bare),
-        `${size[name] - size.bare} characters`,
+      ["", ...NAMES],
+      ...Object.entries(columns).map(([title, result]) => [
+        title,
+        ...NAMES.map((name) => (name === EXAMPLE ? ms(result[name]) : fraction(result[name], result[EXAMPLE]))),
       ]),
     ]);
-    const memory = [];
-    for (const request of [2, 10]) {
-      const { bare, child } = await compare({
-        bare: () => memoryOf(boxes.bare, request),
-        child: () => memoryOf(ours, request, pis["pi-subagent"]),
-      });
-      memory.push([
-        `A child's memory at request ${request}`,
-        `${child.toFixed(0)} MB (${times(child, bare)})`,
-        "bare RPC Pi",
-      ]);
-    }
+    const withBare = ["bare", ...NAMES];
+    const start = await compare(
+      each((box) => startTime(box), withBare),
+      ROUNDS * 3,
+    );
+    const size = await compare(
+      each((box, name) => requestSize(box, pis[name]), withBare),
+      1,
+    );
+    table(`What being installed costs (bare Pi starts in ${ms(start.bare)})`, [
+      ["", ...NAMES],
+      ["Pi's start", ...NAMES.map((name) => times(start[name], start.bare))],
+      ["Characters added to each request", ...NAMES.map((name) => size[name] - size.bare)],
+    ]);
     table("pi-subagent alone", [
       ["", "Measured", "Against"],
-      ["Named follow-up", fraction(one.followUp, one[EXAMPLE]), `1 call of ${EXAMPLE}`],
-      [
-        "Parent context of 5 MB",
-        fraction(context.copied, context[EXAMPLE]),
-        `The same. Pi's own \`read\` takes ${ms(context.read)} in that session`,
-      ],
-      ["A child's start", times(start.child, start.bare), "bare Pi"],
-      ...memory,
-      ["Processes while idle", ours.processes().length, ""],
+      ...(await ownCalls(contest)),
+      ...(await memory(boxes, pis[OURS])),
     ]);
+  });
+}
+
+async function withContenders(otherPackages, use) {
+  const boxes = { bare: await benchBox({ pi: { packages: [] } }) };
+  for (const name of NAMES) {
+    const box = await benchBox({ pi: { packages: [CONTENDERS[name].path, ...otherPackages] } });
+    for (const [agent, fields] of Object.entries(AGENTS).slice(1)) box.agent(agent, `name: ${agent}\n${fields}`);
+    boxes[name] = box;
+  }
+  const pis = Object.fromEntries(Object.entries(boxes).map(([name, box]) => [name, box.start()]));
+  const each = (measure, among = NAMES) =>
+    Object.fromEntries(among.map((name) => [name, () => measure(boxes[name], name)]));
+  const calls = (count, { rate, length, varied } = {}) => {
+    const made = Object.fromEntries(NAMES.map((name) => [name, 0]));
+    return (box, name) => {
+      const work = tasks(box, count, length);
+      const agent = Object.keys(AGENTS)[varied ? made[name]++ % 3 : 0];
+      const reply = CONTENDERS[name].reply(
+        work.map(({ prompt }) => prompt),
+        { agent },
+      );
+      return overhead(box, (text) => pis[name].prompt(text), { ...reply, rate }, work);
+    };
+  };
+  try {
+    return await use({ boxes, pis, each, calls });
   } finally {
     for (const box of Object.values(boxes)) await box.close();
   }
+}
+
+/** The model thinks for half a second, in which an extension may load its code. */
+async function firstCall(box, name) {
+  const pi = box.start();
+  const work = tasks(box, 1);
+  const reply = { ...CONTENDERS[name].reply([work[0].prompt]), thinkingMs: 500 };
+  return overhead(box, (text) => pi.prompt(text), reply, work).finally(() => pi.quit());
+}
+
+async function ownCalls({ boxes, pis, each, calls }) {
+  const box = boxes[OURS];
+  const ownCall = (pi, fields, rate) => () => {
+    const work = tasks(box, 1);
+    return overhead(
+      box,
+      (text) => pi.prompt(text),
+      { ...delegate({ agent: "worker", ...fields, prompt: work[0].prompt }), rate },
+      work,
+    );
+  };
+  /** From the end of the tool call to the request that has the result. */
+  const background = async () => {
+    const [{ prompt, answer }] = tasks(box, 1);
+    const heard = Promise.withResolvers();
+    const listen = ({ last, at }) => (last.includes(answer) && heard.resolve(at)) || "ok";
+    let sent;
+    const onSent = (at) => {
+      sent = at;
+    };
+    await pis[OURS].prompt(
+      box.model.script({ ...CONTENDERS[OURS].reply([prompt], { background: true }), onSent }, listen, listen),
+    );
+    const time = (await heard.promise) - sent;
+    await settle(box);
+    return time;
+  };
+  const large = box.start(bigSession(box, 5));
+  const result = await compare({
+    ...each(calls(1), [EXAMPLE]),
+    "Background, not streamed, until the result is read": background,
+    "Named follow-up, streamed": ownCall(pis[OURS], { session: "talk" }, RATE),
+    "Named follow-up, not streamed": ownCall(pis[OURS], { session: "talk" }),
+    "Parent context of 5 MB, streamed": ownCall(large, { initialContext: "parent" }, RATE),
+    "Pi's own `read` in that session": () =>
+      overhead(box, (text) => large.prompt(text), call("read", { path: "a.txt" }), []),
+  });
+  await large.quit();
+  const { [EXAMPLE]: base, ...own } = result;
+  return Object.entries(own).map(([title, value]) => [title, fraction(value, base), `1 call of ${EXAMPLE}`]);
+}
+
+async function memory(boxes, parent) {
+  const rows = [];
+  for (const request of [2, 10]) {
+    const { bare, child } = await compare(
+      { bare: () => memoryOf(boxes.bare, request), child: () => memoryOf(boxes[OURS], request, parent) },
+      5,
+    );
+    rows.push([
+      `A child's memory at request ${request}`,
+      `${child.toFixed(0)} MB (${times(child, bare)})`,
+      "bare RPC Pi",
+    ]);
+  }
+  return rows;
 }
 
 async function requestSize(box, pi) {
@@ -169,7 +178,7 @@ async function requestSize(box, pi) {
   return size;
 }
 
-/** Of a bare Pi, or of `parent`'s child, as it sends that request. */
+/** The resident size of a bare Pi, or of `parent`'s child, as it sends that request. */
 async function memoryOf(box, request, parent) {
   const pi = parent ?? box.start();
   let size;
@@ -177,10 +186,8 @@ async function memoryOf(box, request, parent) {
     size = residentSize(parent ? box.children().at(-1).pid : pi.process.pid);
     return "ok";
   });
-  await pi.prompt(
-    parent ? box.model.script({ ...delegate({ agent: "worker", prompt: prompt.padEnd(600) }), rate: RATE }) : prompt,
-  );
-  if (parent) await until(() => box.processes().length === 0);
+  await pi.prompt(parent ? box.model.script(delegate({ agent: "worker", prompt })) : prompt);
+  if (parent) await until(() => box.processes().length === 0).then(() => settle(box));
   else await pi.quit();
   return size;
 }

@@ -1,7 +1,8 @@
-// A scripted model on loopback, speaking the OpenAI chat protocol.
+// A scripted model on loopback, which speaks the protocols of OpenAI and Anthropic.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { PROTOCOLS } from "./protocols.ts";
 
 const textOf = (content) =>
   Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "");
@@ -30,8 +31,11 @@ export async function startModel({ record = true } = {}) {
   const requests = [];
   let ids = 0;
 
-  function parse(body, headers, at) {
-    const messages = body.messages.map((message) => ({ ...message, text: textOf(message.content) }));
+  function parse(body, headers, at, protocol) {
+    const messages = (protocol?.messages(body) ?? body.messages).map((message) => ({
+      ...message,
+      text: textOf(message.content),
+    }));
     for (let index = messages.length - 1; index >= 0; index--) {
       const { role, text } = messages[index];
       const prompt = role === "user" && [...scripts.keys()].findLast((key) => text.includes(key));
@@ -42,7 +46,7 @@ export async function startModel({ record = true } = {}) {
     return { ...describe(body, messages), headers, at };
   }
 
-  async function respond(request, response) {
+  async function respond(request, response, protocol) {
     let step = scripts.get(request.prompt)?.[request.turn] ?? "ok";
     while (typeof step === "function") step = await step(request);
     const {
@@ -58,6 +62,13 @@ export async function startModel({ record = true } = {}) {
     if (status) return response.writeHead(status).end(JSON.stringify({ error: { message: text } }));
 
     response.writeHead(200, { "content-type": "text/event-stream" });
+    if (protocol) {
+      const events = protocol.events(
+        text,
+        calls.map((each) => ({ ...each, id: `call_${ids++}` })),
+      );
+      return response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+    }
     const send = (delta, finish_reason = null, usage) =>
       response.write(
         `data: ${JSON.stringify({ model: request.model, choices: [{ index: 0, delta, finish_reason }], usage })}\n\n`,
@@ -85,9 +96,10 @@ export async function startModel({ record = true } = {}) {
     const at = performance.now();
     const body = await incoming.toArray().catch(() => undefined);
     if (!body) return;
-    const request = parse(JSON.parse(Buffer.concat(body).toString()), incoming.headers, at);
+    const protocol = PROTOCOLS[/\w+(?=$|\?)/.exec(incoming.url)[0]];
+    const request = parse(JSON.parse(Buffer.concat(body).toString()), incoming.headers, at, protocol);
     if (record) requests.push(request);
-    await respond(request, response);
+    await respond(request, response, protocol);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
 
@@ -119,6 +131,6 @@ function describe(body, messages) {
     users: texts("user"),
     results: texts("tool"),
     last: messages.at(-1).text,
-    tools: (body.tools ?? []).map((tool) => tool.function.name),
+    tools: (body.tools ?? []).map((tool) => (tool.function ?? tool).name),
   };
 }
