@@ -90,3 +90,8 @@ export function readSettings(piSettings: object, env = process.env): { settings:
   if (cap) apply("maxConcurrent", Number(cap), "PI_SUBAGENT_MAX_SUBAGENTS");
   return { settings, warnings };
 }
+
+/** Whether any agent's children start behind a `command`. */
+export function usesCommand({ command, agents }: Settings): boolean {
+  return command !== undefined || Object.values(agents).some((fields) => isMap(fields) && "command" in fields);
+}

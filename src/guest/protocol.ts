@@ -113,6 +113,8 @@ export type GuestEvent =
   /** A file that Pi reads only at its start has changed since. */
   | { type: "stale" }
   | { type: "ready" }
+  /** Pi has shut down, except that it is still storing a renewed login. */
+  | { type: "storing_login" }
   /** The run cannot be carried out as it was planned. */
   | { type: "refused"; cause: string }
   /** Pi has settled, and no extension is about to make it go on. */

@@ -42,6 +42,8 @@ export interface Snapshot {
   data?: unknown;
   /** What it is doing when no tool runs. */
   phase?: "preparing" | "starting" | "thinking" | "writing" | "compacting";
+  /** While the run waits for its `command` to start Pi, what is known of that wait. */
+  queue?: string;
   /** The question that the user is being asked. */
   asking?: string;
   retry?: { reason: string; attempt: number; of: number; at: number };
@@ -88,7 +90,7 @@ export function runningStep({ steps }: Snapshot): Step | undefined {
 
 export function activityOf(snapshot: Snapshot, now = Date.now()): string {
   const { status, asking, retry, phase = "thinking" } = snapshot;
-  if (status === "queued") return "Queued";
+  if (status === "queued") return snapshot.queue ? `Queued: ${snapshot.queue}` : "Queued";
   if (asking) return `Needs you: ${asking}`;
   if (retry)
     return `${retry.reason}, retry ${retry.attempt}/${retry.of} in ${Math.max(0, Math.ceil((retry.at - now) / 1000))}s`;

@@ -12,7 +12,7 @@ import { isRefusal, planCall, planSpare } from "../plan/plan.ts";
 import type { Run, RunOptions } from "../run/run.ts";
 import type { Origin, Snapshot } from "../run/snapshot.ts";
 import { oneAtATime } from "../serial.ts";
-import { readSettings } from "../settings.ts";
+import { readSettings, usesCommand } from "../settings.ts";
 import { trashOrphans } from "../store/orphans.ts";
 import { mayWait } from "../supervisor/spare.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
@@ -79,6 +79,7 @@ export class SubagentSession {
     const supervisor = new Supervisor({
       sessionId: sessionManager.getSessionId(),
       agentDir: agentDirOf(ctx, startup),
+      usesCommand: usesCommand(readSettings(pi.getSettings()).settings),
       launcher: processLauncher,
       poolSize: () => readSettings(pi.getSettings()).settings.maxConcurrent,
       ask: queueDialogs(ctx),

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,19 +9,21 @@ import { isAlive } from "../processes.ts";
 
 /** A private folder for one parent session. Its name holds the owner, so that a later Pi can clear up after a crash. */
 export class Scratch {
-  /** A child's folder lies in its parent's, which outlives it. */
-  readonly #root = process.env.PI_SUBAGENT_SCRATCH || tmpdir();
+  readonly #root: string;
   /** Process ids mean nothing on another machine or container that shares the temporary folder. */
   readonly #machine = `pi-subagent-${digest([hostname()], 6)}-`;
   readonly #prefix: string;
   #dir: string | undefined;
 
-  constructor(sessionId: string) {
+  constructor(sessionId: string, root = tmpdir()) {
+    // A child's folder lies in its parent's, which outlives it.
+    this.#root = process.env.PI_SUBAGENT_SCRATCH || root;
     this.#prefix = `${this.#machine}${process.pid}-${digest([sessionId], 6)}-`;
   }
 
   /** The folder is made on first use, with mode 0700. */
   get dir(): string {
+    if (!this.#dir) mkdirSync(this.#root, { recursive: true, mode: 0o700 });
     this.#dir ??= mkdtempSync(join(this.#root, this.#prefix));
     return this.#dir;
   }

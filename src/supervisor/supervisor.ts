@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import type { Launcher } from "../child/child.ts";
@@ -22,6 +23,8 @@ import { UsageLedger } from "./usage-ledger.ts";
 export interface SupervisorOptions {
   sessionId: string;
   agentDir: string;
+  /** Whether a child may run behind a `command`, where it sees the agent folder but perhaps not the temporary one. */
+  usesCommand: boolean;
   launcher: Launcher;
   poolSize(): number;
   ask: RunDeps["ask"];
@@ -54,7 +57,8 @@ export class Supervisor {
 
   constructor(options: SupervisorOptions) {
     this.agentDir = options.agentDir;
-    this.scratch = new Scratch(options.sessionId);
+    const scratchRoot = options.usesCommand ? join(this.agentDir, "subagent-tmp") : undefined;
+    this.scratch = new Scratch(options.sessionId, scratchRoot);
     this.track(this.scratch.sweep());
     this.track(sweepTrash(this.agentDir));
     const pool = new Pool(options.poolSize);
