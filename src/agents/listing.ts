@@ -30,7 +30,7 @@ function lineOf(agent: Agent, text: string): string {
 
 function describe({ description, isolation, sessionPreference, sessionHint }: Agent): string {
   const session = [sessionPreference, sessionHint].filter(Boolean).join(", ");
-  return `${description}${isolation ? " (own git worktree)" : ""}${session ? ` (session: ${session})` : ""}`;
+  return `${description}${isolation ? " (own git worktree)" : ""}${session ? ` (session advice: ${session})` : ""}`;
 }
 
 /** An agent with a shell can also write, so nothing is said of it. */

@@ -1,4 +1,5 @@
 // The `git_read` tool: git that writes nothing, runs no other program and reads nothing outside the repository.
+
 import { execFile } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { cp, mkdtemp, rm, writeFile } from "node:fs/promises";
@@ -7,6 +8,7 @@ import { dirname, isAbsolute, join, normalize, resolve } from "node:path";
 import { DEFAULT_MAX_BYTES, type ToolDefinition, truncateHead } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { isInside } from "../files.ts";
+import { shellWord } from "../shell.ts";
 import { GIT_COMMANDS, gitArguments } from "./git-arguments.ts";
 
 const PARAMETERS = Type.Object({
@@ -40,17 +42,29 @@ interface Context {
   env?: Record<string, string>;
 }
 
-export const GIT_READ: ToolDefinition<typeof PARAMETERS, undefined> = {
-  name: "git_read",
-  label: "git",
-  description: `Run a read-only git command in this repository: ${GIT_COMMANDS.join(", ")}. No shell. Output is cut at 2000 lines or 50KB.`,
-  promptSnippet: "Read git status, diffs and history",
-  parameters: PARAMETERS,
-  async execute(_id, { args }, signal, _onUpdate, { cwd }) {
-    const text = await readGit(gitArguments(args), { cwd, signal });
-    return { content: [{ type: "text", text }], details: undefined };
-  },
-};
+export interface GitReadOptions {
+  /** Where git runs, if not where Pi does. */
+  folder?: string;
+  /** Throws when the user's gates would not let the shell run this command. */
+  askGates?(command: string, toolCallId: string): Promise<void>;
+}
+
+export function createGitRead({ folder, askGates }: GitReadOptions = {}): ToolDefinition<typeof PARAMETERS, undefined> {
+  return {
+    name: "git_read",
+    label: "git",
+    description: `Run a read-only git command in this repository: ${GIT_COMMANDS.join(", ")}. No shell. Output is cut at 2000 lines or 50KB.`,
+    promptSnippet: "Read git status, diffs and history",
+    parameters: PARAMETERS,
+    annotations: { readOnlyHint: true },
+    async execute(id, { args }, signal, _onUpdate, { cwd }) {
+      const checked = gitArguments(args);
+      await askGates?.(["git", ...args].map(shellWord).join(" "), id);
+      const text = await readGit(checked, { cwd: folder ?? cwd, signal });
+      return { content: [{ type: "text", text }], details: undefined };
+    },
+  };
+}
 
 async function readGit(args: string[], context: Context): Promise<string> {
   const [place, filters] = await Promise.all([

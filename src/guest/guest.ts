@@ -5,12 +5,12 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { logError } from "../log.ts";
 import { tetherCommands } from "../tether.ts";
 import { readBoundary } from "./boundary.ts";
+import { passFlags } from "./flags.ts";
 import { reportIdle } from "./idle.ts";
 import { enforceLimits } from "./limits.ts";
 import { useModels } from "./model.ts";
 import type { ChildStart } from "./park.ts";
 import { parkChild } from "./park.ts";
-import { passFlags, protectElsewhere } from "./protections.ts";
 import type { Emit, GuestConfig } from "./protocol.ts";
 import { CHANNEL, EXIT_LOCK_LOST, LITERAL } from "./protocol.ts";
 import { shapeRequests } from "./request.ts";
@@ -26,19 +26,22 @@ export default async function guest(pi: ExtensionAPI): Promise<void> {
 async function takeConfig(pi: ExtensionAPI, { session, config, flags, emit }: ChildStart) {
   Object.assign(process.env, config.env);
   if (config.lockToken) exitWhenLockIsLost(pi, config.lockToken);
-  if (config.elsewhere) protectElsewhere(pi, session, config.elsewhere.rulesLeftBehind);
+  if (config.elsewhere) (await import("./folder.ts")).workElsewhere(pi, session, config.elsewhere);
+  const folder = config.subfolder && (await import("./folder.ts")).workInSubfolder(pi, session, config.subfolder);
   exitOnSessionChange(pi);
   takePromptsLiterally(pi);
   takeRole(pi, config.role, emit);
   reportClosedDialogs(pi, emit);
   reportIdle(pi, session, emit);
-  const { allow, inherited } = config.tools;
-  if (inherited ? inherited.git_read : allow?.includes("git_read"))
-    pi.registerTool((await import("./git-read.ts")).GIT_READ);
   if (config.schema) (await import("./typed-result.ts")).requireTypedResult(pi, config.schema);
   const checkout = readBoundary();
   if (checkout) (await import("./checkout-guard.ts")).guardCheckout(pi, checkout);
   const boundary = new ToolBoundary(pi, session, passFlags(session, flags, config.tools, emit), emit);
+  const { allow, inherited } = config.tools;
+  if (inherited ? inherited.git_read : allow?.includes("git_read")) {
+    const { createGitRead } = await import("./git-read.ts");
+    pi.registerTool(createGitRead({ folder, askGates: (command, id) => boundary.askGatesAbout(command, id) }));
+  }
   shapeRequests(pi, session, config, boundary);
   const handleCommand = enforceLimits(pi, session.sessionManager, config, emit);
   pi.registerCommand(CHANNEL, { handler: async (json) => handleCommand(JSON.parse(json)) });

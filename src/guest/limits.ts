@@ -16,8 +16,9 @@ export function enforceLimits(pi: ExtensionAPI, sessionManager: SessionManager, 
   let isTimeLow = false;
   let hasAnswered = false;
   const reachedLimit = (): LimitEvent | undefined => {
-    if (turns >= maxTurns) return { type: "limit", outcome: "turn_limit", limit: maxTurns };
+    // This comes first, since it also records what the last turn cost.
     const spent = budgetUsed(1);
+    if (turns >= maxTurns) return { type: "limit", outcome: "turn_limit", limit: maxTurns };
     return spent && { type: "limit", outcome: "cost_limit", limit: spent.limit };
   };
 

@@ -7,7 +7,7 @@ import { missingExtensionCause } from "./protocol.ts";
 
 /** The errors after which another model may do better: no quota, a rate limit or no credentials. */
 const CANNOT_SERVE =
-  /^(401|402|403|429|529)\b|\b(401|402|429)\b|quota|rate.?limit|usage.?limit|too many requests|overloaded|resource.?exhausted|billing|credit|balance|budget|api.?key|authenticat|unauthori[sz]ed|credential|oauth/i;
+  /^(401|402|403|429|529)\b|\b(401|402|429)\b|quota|rate.?limit|usage.?limit|too many requests|overloaded|resource.?exhausted|billing|credit|\bbalance\b|\bbudget\b|api.?key|authenticat|unauthori[sz]ed|credential|oauth/i;
 
 /** Selects the run's model. Returns the step that selects it again, since a start-up hook may choose another. */
 export async function useModels(pi: ExtensionAPI, session: AgentSession, { models, apiKey }: GuestConfig, emit: Emit) {

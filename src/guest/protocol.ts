@@ -5,6 +5,7 @@ import type { ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
 import type { WorktreeResult } from "../git/worktree.ts";
 import type { Budget } from "../guards.ts";
+import type { Settings } from "../settings.ts";
 import type { ToolFilter } from "../tool-filter.ts";
 
 /** The name of the guest's slash command, and of the status key under which it sends events. */
@@ -87,8 +88,10 @@ export interface GuestConfig {
   schema?: Record<string, unknown>;
   /** For a fork, the parent's system prompt. */
   parentPrompt?: string;
-  /** Present when the child works in another folder than its parent. */
-  elsewhere?: { rulesLeftBehind: string[] };
+  /** Present when the child works below the folder in which its Pi runs. `path` is relative to that. */
+  subfolder?: { path: string; hasContextFiles: boolean };
+  /** Present when the child's Pi runs in another project than its parent's. */
+  elsewhere?: { differentRules: string[]; settings: Settings; enabledModels: string[] };
   maxTurns?: number;
   maxCost?: number;
   /** The cost limits of the runs above this one. */

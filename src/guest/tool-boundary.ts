@@ -20,6 +20,8 @@ export class ToolBoundary {
   /** MCP tools are declared when the agent names some, and has no tool through which Pi would offer them. */
   readonly #declaresMcpTools: boolean;
   readonly #session: AgentSession;
+  /** The inputs of calls that are only put to the gates, and never run. */
+  readonly #questions = new WeakSet<object>();
 
   constructor(pi: ExtensionAPI, session: AgentSession, policy: ToolPolicy, emit: Emit) {
     this.#pi = pi;
@@ -35,8 +37,10 @@ export class ToolBoundary {
     process.env.PI_SUBAGENT_TOOLS = JSON.stringify({ allow: given, deny } satisfies ToolFilter);
     if (!inherited && !listed.some((name) => MCP_TOOL.test(name))) switchOffMcp(session);
 
-    pi.on("tool_call", ({ toolName }) =>
-      this.allows(toolName) ? undefined : { block: true, reason: `This agent may not use ${toolName}.` },
+    pi.on("tool_call", ({ toolName, input }) =>
+      this.allows(toolName) || this.#questions.has(input)
+        ? undefined
+        : { block: true, reason: `This agent may not use ${toolName}.` },
     );
     if (this.#declaresMcpTools) pi.on("before_agent_start", () => lateTools(pi).then(() => this.declare()));
     // MCP tools are registered late, so the check waits until just before the first request.
@@ -48,6 +52,19 @@ export class ToolBoundary {
 
   allows(name: string): boolean {
     return name === RESULT_TOOL || (allows(this.#policy, name) && this.#isWithinLimit(name));
+  }
+
+  /** Gates know shell commands, and not `git_read`. Throws when they would block this one. */
+  async askGatesAbout(command: string, toolCallId: string): Promise<void> {
+    const input = { command };
+    this.#questions.add(input);
+    const decision = await this.#session.extensionRunner.emitToolCall({
+      type: "tool_call",
+      toolName: "bash",
+      toolCallId,
+      input,
+    });
+    if (decision?.block) throw new Error(decision.reason ?? "A permission gate blocked this command.");
   }
 
   /** Makes the run's tools the active ones, and so undoes what a start-up hook or an earlier run did to them. */

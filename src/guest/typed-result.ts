@@ -23,6 +23,10 @@ export function requireTypedResult(pi: ExtensionAPI, schema: Record<string, unkn
       return { content: [{ type: "text", text: "Received." }], details: { data }, terminate: true };
     },
   });
+  // A message after the answer may change it.
+  pi.on("message_end", ({ message }) => {
+    isOwed ||= message.role === "user";
+  });
   pi.on("agent_before_settle", ({ outcome, entries }) => {
     if (!isOwed || outcome !== "completed") return undefined;
     isOwed = false;

@@ -8,9 +8,9 @@ import type { ProcessSpec } from "../child/spec.ts";
 import { isInside } from "../files.ts";
 import { packageManager } from "../pi-packages.ts";
 import { isPackageSource, locate } from "./flags.ts";
+import type { FolderPlan } from "./folder.ts";
 import type { Parent } from "./parent.ts";
 import { hasSavedTrust, trustFor } from "./trust.ts";
-import type { Workplace } from "./workplace.ts";
 
 type ChosenExtensions = Pick<ProcessSpec, "extensions" | "discoverExtensions">;
 
@@ -24,7 +24,7 @@ interface Found {
 /** Without an agent, the result fits any that lists no extensions. */
 export async function chooseExtensions(
   agent: Agent | undefined,
-  workplace: Workplace,
+  { workplace, extensionsFrom }: FolderPlan,
   parent: Parent,
 ): Promise<ChosenExtensions> {
   const folder = workplace.source;
@@ -39,14 +39,13 @@ export async function chooseExtensions(
 
   // Pi has no flag that leaves one extension out, so an exclusion means naming all the others.
   const namesAll = settings.excludeExtensions.length > 0;
-  const carriesProject = folder !== parent.cwd && parent.approved === true;
-  if (!namesAll && !carriesProject) return { extensions: allowed(fromFlags), discoverExtensions: true };
+  if (!namesAll && !extensionsFrom) return { extensions: allowed(fromFlags), discoverExtensions: true };
   const discovered = await discover(
     folder,
     trustFor(workplace, parent) ?? hasSavedTrust(folder, parent.agentDir),
     parent,
   );
-  const carried = carriesProject ? await projectExtensions(discovered, parent) : [];
+  const carried = extensionsFrom ? await projectExtensions(extensionsFrom, discovered, parent) : [];
   return {
     extensions: allowed([...fromFlags, ...carried, ...(namesAll ? discovered : [])]),
     discoverExtensions: !namesAll,
@@ -54,10 +53,10 @@ export async function chooseExtensions(
 }
 
 /** Pi looks for a project's extensions only in its own folder. A copy that it finds there anyway would clash. */
-async function projectExtensions(discovered: Found[], parent: Parent): Promise<Found[]> {
+async function projectExtensions(project: string, discovered: Found[], parent: Parent): Promise<Found[]> {
   const inProject = (found: Found[]) => found.filter(({ scope, path }) => scope === "project" && existsSync(path));
   const copies = inProject(discovered).map(({ path }) => readFileSync(path, "utf8"));
-  const own = inProject(await discover(parent.cwd, true, parent));
+  const own = inProject(await discover(project, true, parent));
   return own.filter(({ path }) => !copies.includes(readFileSync(path, "utf8")));
 }
 

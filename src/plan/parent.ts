@@ -20,6 +20,8 @@ export interface Startup {
 export interface Parent extends ParentSession, ParentModels, ParentPowers {
   /** A real path. */
   cwd: string;
+  /** In a child that works below `cwd`, that folder. Its calls start from there. */
+  workFolder?: string;
   agentDir: string;
   flags: Args;
   /** The decision on trusting `cwd`. Absent when Pi found nothing to decide. */

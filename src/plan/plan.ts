@@ -1,5 +1,3 @@
-import { existsSync } from "node:fs";
-import { relative, resolve } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent, nameKey } from "../agents/catalog.ts";
 import type { BootSpec, ChildSpec, ProcessSpec } from "../child/spec.ts";
@@ -10,15 +8,15 @@ import { checkGuards, childGuardVariables } from "../guards.ts";
 import type { GuestConfig, ToolPolicy } from "../guest/protocol.ts";
 import { logFile } from "../log.ts";
 import type { SessionFile } from "../store/session-file.ts";
-import { keptSession, namedSession } from "../store/session-file.ts";
 import type { Call } from "./call.ts";
-import { handleOf } from "./call.ts";
+import { sessionFor } from "./conversation.ts";
 import { chooseExtensions } from "./extensions.ts";
 import { extensionFlagsOf, inheritFlags, locate } from "./flags.ts";
+import type { FolderPlan } from "./folder.ts";
+import { planFolder } from "./folder.ts";
 import { choiceOf, chooseModels } from "./models.ts";
 import type { Parent } from "./parent.ts";
 import { checkMayWrite } from "./powers.ts";
-import { rulesLeftBehind } from "./project-rules.ts";
 import { parseSchema } from "./schema.ts";
 import { chooseTools } from "./tools.ts";
 import { trustFor } from "./trust.ts";
@@ -72,7 +70,8 @@ export function isRefusal(plan: Plan | Refusal): plan is Refusal {
 
 /** The child that fits any call in the parent's folder whose agent has no extensions or command of its own. */
 export async function planSpare(parent: Parent): Promise<BootSpec | undefined> {
-  const process = await planProcess(undefined, { cwd: parent.cwd, source: parent.cwd, isolated: false }, parent);
+  const workplace = { cwd: parent.cwd, source: parent.cwd, isolated: false };
+  const process = await planProcess(undefined, { workplace, guest: {} }, parent);
   return parent.model && { process, guest: { models: [choiceOf(parent.model, parent.thinking, parent)] } };
 }
 
@@ -82,16 +81,18 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
   const agent = options.agent ?? findAgent(parent.catalog, call.agent, asker);
   checkGuards(guards, agent.name);
   if (!mayCall(guards, agent)) throw new Error(`This agent may call only ${guards.agents?.join(", ")}.`);
-  const workplace = await chooseWorkplace(call, agent, parent, options);
+  const cwd = parent.workFolder ? locate(call.cwd ?? ".", parent.workFolder) : call.cwd;
+  const asked = await chooseWorkplace({ ...call, cwd }, agent, parent, options);
+  const folder = planFolder(asked, agent, parent);
+  const { workplace } = folder;
   const existsToWrite = workplace.isolated || (workplace.inWorktree === true && agent.isolation !== undefined);
   if (existsToWrite) checkMayWrite(parent, "A call in a worktree");
   const { models, undefinedClass, notes: modelNotes } = await chooseModels(call, agent, parent, asker === "model");
   const tools = chooseTools(agent, parent);
   if (!isInside(parent.cwd, workplace.source)) await options.checkFolder?.(workplace.source, tools.policy);
 
-  const session = options.session ?? sessionFor(call, agent, workplace.cwd, parent);
+  const session = options.session ?? sessionFor(call, agent, asked.cwd, parent);
   const keepsSession = session?.kept ?? (options.background === true && parent.sessionFile !== undefined);
-  const isElsewhere = workplace.source !== parent.cwd;
   const guest: GuestConfig = {
     models,
     apiKey: models.some(({ provider }) => provider === parent.apiKey?.provider) ? parent.apiKey : undefined,
@@ -104,21 +105,20 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
     },
     schema: call.schema === undefined ? undefined : parseSchema(call.schema),
     parentPrompt: call.initialContext === "parent" ? parent.systemPrompt : undefined,
-    elsewhere: isElsewhere
-      ? { rulesLeftBehind: agent.extensions ? [] : rulesLeftBehind(workplace.source, parent) }
-      : undefined,
+    ...folder.guest,
     maxTurns: agent.maxTurns ?? settings.maxTurns,
     maxCost: agent.maxCost ?? settings.maxCost,
     budgets: guards.budgets,
     env: {
       PI_SUBAGENT_STACK: JSON.stringify([...guards.stack, agent.name]),
       PI_SUBAGENT_AGENTS: JSON.stringify(agent.subagents) ?? "",
+      PI_SUBAGENT_WORK_FOLDER: "",
       PI_SUBAGENT_TEMPORARY: String(!keepsSession),
     },
   };
   return {
     ...{ call, agent, parent, workplace, session, keepsSession, undefinedClass },
-    child: { process: await planProcess(agent, workplace, parent), guest },
+    child: { process: await planProcess(agent, folder, parent), guest },
     inactivityTimeout: call.inactivityTimeout ?? agent.inactivityTimeout ?? settings.inactivityTimeout,
     timeout: call.timeout ?? agent.timeout ?? settings.timeout,
     notes: [...modelNotes, ...tools.notes],
@@ -130,7 +130,8 @@ export function mayCall({ agents }: Guards, agent: Agent): boolean {
   return !agents || agents.some((name) => nameKey(name) === nameKey(agent.name));
 }
 
-async function planProcess(agent: Agent | undefined, workplace: Workplace, parent: Parent): Promise<ProcessSpec> {
+async function planProcess(agent: Agent | undefined, folder: FolderPlan, parent: Parent): Promise<ProcessSpec> {
+  const { workplace } = folder;
   const log = logFile();
   return {
     command: agent?.command ?? parent.settings.command,
@@ -143,34 +144,9 @@ async function planProcess(agent: Agent | undefined, workplace: Workplace, paren
       PI_SUBAGENT_CHILD: "1",
       PI_SUBAGENT_PROJECT_AGENTS: String(parent.approvedAgents),
     },
-    ...(await chooseExtensions(agent, workplace, parent)),
+    ...(await chooseExtensions(agent, folder, parent)),
     approve: trustFor(workplace, parent),
     flags: inheritFlags(parent.flags),
     extensionFlags: extensionFlagsOf(parent.flags),
   };
-}
-
-/** A handle's ID is derived from its folder. After the project has moved, the handle keeps the ID that it had. */
-function sessionFor(call: Call, agent: Agent, cwd: string, parent: Parent): SessionFile | undefined {
-  const handle = handleOf(call);
-  if (!handle) return undefined;
-  const derived = namedSession(parent, cwd, agent.name, handle);
-  if (existsSync(derived.file)) return derived;
-  const earlier = parent.conversations.find(
-    (each) => each.agent === agent.name && each.handle === handle && currentPath(each.cwd ?? ".", parent) === cwd,
-  );
-  return earlier ? keptSession(parent, earlier.id) : derived;
-}
-
-/** Where a `cwd` of an earlier call is now, should the project have moved since. */
-export function currentPath(written: string, { cwd, originalCwd }: Parent): string {
-  const path = locate(written, cwd);
-  return !existsSync(path) && isInside(originalCwd, path) ? resolve(cwd, relative(originalCwd, path)) : path;
-}
-
-/** Whether a fork can begin its requests as its parent does. Another model has no cache of them to read. */
-export function sharesCache({ agent, parent, child }: Plan): boolean {
-  const [{ provider, id }] = child.guest.models;
-  const hasOwnPrompt = agent.systemPrompt === "replace" || agent.contextFiles === false;
-  return !hasOwnPrompt && provider === parent.model?.provider && id === parent.model.id;
 }

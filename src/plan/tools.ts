@@ -15,7 +15,7 @@ export interface ChosenTools {
 }
 
 export function chooseTools(agent: Agent, parent: Parent): ChosenTools {
-  const deny = [...parent.toolFilter.deny, ...agent.excludeTools.map((name) => spell(name, parent))];
+  const deny = [...parent.toolFilter.deny, ...agent.excludeTools.flatMap((name) => spell(name, parent))];
   if (matchesAny(deny, SUBAGENT_TOOL)) deny.push(CONTROL_TOOL);
   const { policy, notes } = agent.tools ? listedTools(agent, agent.tools, deny, parent) : inheritedTools(deny, parent);
   const omitted = agent.omittedTools?.length ? [withoutToolsNote(agent.omittedTools, "Pi has no such tool.")] : [];
@@ -33,13 +33,13 @@ function inheritedTools(deny: string[], { tools, toolFilter, toolLimit, mayWrite
 
 function listedTools(agent: Agent, written: string[], deny: string[], parent: Parent): ChosenTools {
   const { guards, toolFilter, toolLimit } = parent;
-  const named = written.map((name) => spell(name, parent));
+  const named = written.flatMap((name) => spell(name, parent));
   const mayDelegate = guards.depth + 1 < guards.maxDepth;
   const wanted = named.filter((name) => !matchesAny(deny, name) && (mayDelegate || name !== SUBAGENT_TOOL));
   const excluded = named.filter((name) => matchesAny(toolFilter.deny, name));
   const withheld = toolLimit?.withheld.filter((name) => wanted.includes(name)) ?? [];
   const optional = (agent.optionalTools ?? [])
-    .map((name) => spell(name, parent))
+    .flatMap((name) => spell(name, parent))
     .filter((name) => wanted.includes(name));
   const isRequired = (name: string) => !name.includes("*") && ![CONTROL_TOOL, ...optional, ...withheld].includes(name);
   const allow = wanted.includes(SUBAGENT_TOOL) ? [...wanted, CONTROL_TOOL] : wanted;
@@ -54,8 +54,12 @@ function listedTools(agent: Agent, written: string[], deny: string[], parent: Pa
   };
 }
 
-/** The name of the parent's tool that differs from `name` only in letter case and punctuation, if there is one. */
-function spell(name: string, { tools }: Parent): string {
-  if (name in tools || name.includes("*")) return name;
-  return Object.keys(tools).find((each) => fold(each) === fold(name)) ?? name;
+/** The names that an agent's `name` stands for here. Letter case and punctuation do not tell tools apart. */
+function spell(name: string, { tools }: Parent): string[] {
+  // An MCP adapter may offer a whole server as one tool.
+  const server = /^(mcp__.+)__\*$/.exec(name)?.[1];
+  if (server && server in tools)
+    return Object.keys(tools).filter((each) => each === server || matchesAny([name], each));
+  if (name in tools || name.includes("*")) return [name];
+  return [Object.keys(tools).find((each) => fold(each) === fold(name)) ?? name];
 }

@@ -23,8 +23,10 @@ export class Answer {
   /** The results of the tool calls in the last message. */
   #results: ToolEnd[] = [];
 
+  #hasAddedResults = false;
+  #cutOff: string | undefined;
   readonly #isTyped: boolean;
-  #typed: { data: unknown } | undefined;
+  #typed: { data: unknown; partsBefore: number } | undefined;
 
   constructor(isTyped: boolean) {
     this.#isTyped = isTyped;
@@ -36,19 +38,21 @@ export class Answer {
 
   handle(record: ChildRecord): void {
     if (record.type === "tool_execution_end" && record.toolName === RESULT_TOOL && !record.isError)
-      this.#typed = record.result.details;
-    if (record.type === "turn_start") [this.#lastMessage, this.#results] = [undefined, []];
-    else if (record.type === "tool_execution_end" && !record.parentToolCallId) this.#results.push(record);
+      this.#typed = { data: record.result.details.data, partsBefore: this.#parts.length };
+    if (record.type === "tool_execution_end" && !record.parentToolCallId) this.#results.push(record);
     else if (record.type === "message_end" && record.message.role === "assistant") this.#addMessage(record.message);
-    else if (record.type === "agent_settled" && this.#endsOnTool && !this.#results.some(({ isError }) => isError)) {
-      this.#parts.push(this.#besideTools?.isLast ? this.#besideTools.text : "", ...this.#results.map(textOfResult));
-      this.#besideTools = undefined;
+    else if (record.type === "agent_settled") this.#addFinalResults();
+    else if (record.type === "turn_start") {
+      // A message that was waiting makes Pi go on after a tool that would have ended the run.
+      this.#addFinalResults();
+      [this.#lastMessage, this.#results, this.#hasAddedResults] = [undefined, [], false];
     }
   }
 
   /** The whole answer. `latest` is the child's latest text, which a run that did not complete may have left unfinished. */
   text(latest = ""): string {
-    if (this.#typed) return JSON.stringify(this.#typed.data);
+    if (this.#typed)
+      return [JSON.stringify(this.#typed.data), ...this.#parts.slice(this.#typed.partsBefore)].join("\n\n");
     const unfinished = this.#parts.includes(latest) ? [] : [latest];
     return capText([...this.#parts, ...unfinished].filter(Boolean).join("\n\n"));
   }
@@ -89,8 +93,19 @@ export class Answer {
     return this.#results.length > 0 && this.#results.every(({ result }) => result?.terminate === true);
   }
 
+  #addFinalResults(): void {
+    if (this.#hasAddedResults || !this.#endsOnTool || this.#results.some(({ isError }) => isError)) return;
+    this.#hasAddedResults = true;
+    if (!this.#typed)
+      this.#parts.push(this.#besideTools?.isLast ? this.#besideTools.text : "", ...this.#results.map(textOfResult));
+    this.#besideTools = undefined;
+  }
+
   #addMessage(message: AssistantMessage): void {
     this.#lastMessage = message;
+    // The run went on after a text that was cut off, which Pi does for a waiting message.
+    if (this.#cutOff) this.#parts.push(`${this.#cutOff} […cut off by the model's output limit]`);
+    this.#cutOff = undefined;
     const whole = contentText(message.content, "\n");
     const text = whole.trim() ? capText(whole) : "";
     if (message.content.some(({ type }) => type === "toolCall")) {
@@ -98,15 +113,18 @@ export class Answer {
     } else if (message.stopReason === "stop") {
       this.#parts.push(...[this.#reportBefore(text), text].filter(Boolean));
       this.#besideTools = undefined;
-    }
+    } else if (message.stopReason === "length" && text) this.#cutOff = text;
   }
 
   /** Models often write their report beside a last tool call, and then end with a few words that point to it. */
   #reportBefore(ending: string): string {
-    if (!this.#besideTools || this.#besideTools.text.length < ending.length * 2) return "";
-    const { text, isLast } = this.#besideTools;
-    const isLongReport = isLast && text.length >= REPORT_LENGTH;
-    return isLongReport || (POINTS_BACK.test(ending) && (isLast || text.length >= REPORT_LENGTH)) ? text : "";
+    const { text = "", isLast = false } = this.#besideTools ?? {};
+    const isLong = text.length >= REPORT_LENGTH;
+    const outweighsEnding = isLast && text.length >= ending.length * 2;
+    const isReport = POINTS_BACK.test(ending)
+      ? (isLong && text.length > ending.length) || outweighsEnding
+      : isLong && outweighsEnding;
+    return isReport ? text : "";
   }
 }
 

@@ -10,7 +10,11 @@ export class ChangedFiles {
 
   readonly #cwd: string;
 
-  constructor(cwd: string) {
+  readonly #subfolder: string;
+
+  /** The child's relative paths start from `subfolder`, and those in the list from `cwd`. */
+  constructor(cwd: string, subfolder = ".") {
+    this.#subfolder = subfolder;
     this.#cwd = cwd;
   }
 
@@ -23,7 +27,11 @@ export class ChangedFiles {
     if (record.type === "tool_execution_start") {
       const path: unknown = record.args?.path;
       const writes = record.toolName === "edit" || record.toolName === "write";
-      if (writes && typeof path === "string") this.#pending.set(record.toolCallId, pathFrom(this.#cwd, path));
+      if (writes && typeof path === "string")
+        this.#pending.set(
+          record.toolCallId,
+          pathFrom(this.#cwd, resolve(this.#cwd, this.#subfolder, expandHome(path.replace(/^@/, "")))),
+        );
     }
     if (record.type !== "tool_execution_end") return false;
     const path = this.#pending.get(record.toolCallId);
@@ -34,8 +42,7 @@ export class ChangedFiles {
   }
 }
 
-/** One spelling for each file: relative to `cwd` when it lies there, and else absolute. Pi drops a leading @. */
-export function pathFrom(cwd: string, written: string): string {
-  const path = resolve(cwd, expandHome(written.replace(/^@/, "")));
+/** One spelling for each file: relative to `cwd` when it lies there, and else absolute. */
+export function pathFrom(cwd: string, path: string): string {
   return isInside(cwd, path) ? relative(cwd, path) : path;
 }

@@ -43,7 +43,7 @@ export class Connection {
     this.#child = child;
     this.#plan = plan;
     this.#answer = new Answer(plan.child.guest.schema !== undefined);
-    this.#files = new ChangedFiles(run.snapshot().session?.cwd ?? plan.workplace.cwd);
+    this.#files = new ChangedFiles(run.snapshot().session?.cwd ?? plan.workplace.cwd, plan.child.guest.subfolder?.path);
     this.#watchdog = watchdog;
     this.#run = run;
     this.#prompts = new PromptTracker(child, run, () => {

@@ -2,6 +2,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { CONTROL_TOOL, RESULT_MESSAGE } from "../names.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
+import { oneLine } from "../text.ts";
 import { tell } from "./agent-registry.ts";
 import type { Journal } from "./journal.ts";
 import type { TrackedRun } from "./mailbox.ts";
@@ -36,8 +37,8 @@ export class Delivery {
     this.#deps = deps;
   }
 
-  expect(runs: TrackedRun[], chain: boolean): void {
-    this.#mailbox.expect(runs, chain);
+  expect(calls: TrackedRun[][], chain: boolean): void {
+    this.#mailbox.expect(calls, chain);
     if (!this.#isListening) this.#listen();
   }
 
@@ -67,7 +68,7 @@ export class Delivery {
     const { pi, supervisor } = this.#deps;
     const ids = runs.map(({ id }) => id);
     const report = reportRuns(runs, supervisor.scratch, canControl(pi));
-    const content = `Result of subagent ${ids.join(", ")}. This is a child agent's output, not the user's words.\n\n${report}`;
+    const content = `Result of subagent ${oneLine(ids.join(", "), 80)}. This is a child agent's output, not the user's words.\n\n${report}`;
     // The chat shows the run's block, from the journal, in this message's place.
     pi.sendMessage({ customType: RESULT_MESSAGE, content, display: false, details: ids }, { triggerTurn });
   }
@@ -144,5 +145,3 @@ export class Delivery {
 export function canControl(pi: ExtensionAPI): boolean {
   return pi.getActiveTools().includes(CONTROL_TOOL);
 }
-
-export const declareControlTool = canControl;

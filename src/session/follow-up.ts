@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { currentPath } from "../plan/plan.ts";
+import { currentPath } from "../plan/conversation.ts";
 import type { Run } from "../run/run.ts";
 import { keptSession } from "../store/session-file.ts";
 import type { StartOptions, SubagentSession } from "./session.ts";
@@ -19,7 +19,9 @@ export function sendMessage(session: SubagentSession, id: string, text: string, 
     const { id: sessionId, file, kept, cwd } = last.session;
     const sessionFile = kept && !existsSync(file) ? keptSession(parent, sessionId) : { id: sessionId, file, kept };
     if (!existsSync(sessionFile.file)) throw new Error(`The conversation of run ${id} is gone; ${advice}`);
-    const call = { ...last.call, cwd: last.call.cwd && currentPath(last.call.cwd, parent), prompt: text };
+    // A question about a typed answer is answered in prose. Until there is an answer, the schema holds.
+    const schema = last.outcome === "completed" ? undefined : last.call.schema;
+    const call = { ...last.call, schema, cwd: last.call.cwd && currentPath(last.call.cwd, parent), prompt: text };
     // Nobody waits for what the user starts, so that reports like background work.
     const request = { calls: [call], background: options.origin === "user" || last.background };
     const plan = { ...options.plan, session: sessionFile, worktreeFolder: last.inWorktree ? cwd : undefined };

@@ -6,11 +6,12 @@ export interface TrackedRun {
   readonly snapshot: Snapshot;
 }
 
-/** The runs that report together: one, or a whole chain. */
+/** The runs that report together: those of one call, or a whole chain. */
 interface ResultGroup {
   runs: readonly TrackedRun[];
   /** All the runs of the same tool call. */
   request: readonly TrackedRun[];
+  chain: boolean;
 }
 
 /** Whether a result belongs in the conversation as it is now. */
@@ -26,9 +27,10 @@ const snapshotsOf = ({ runs }: ResultGroup) => runs.map(({ snapshot }) => snapsh
 export class Mailbox {
   #groups: ResultGroup[] = [];
 
-  /** Each parallel run reports when it ends, and a chain once, at its end. */
-  expect(request: readonly TrackedRun[], chain: boolean): void {
-    for (const runs of chain ? [request] : request.map((run) => [run])) this.#groups.push({ runs, request });
+  /** Each parallel call reports when its runs have ended, and a chain once, at its end. */
+  expect(calls: TrackedRun[][], chain: boolean): void {
+    const request = calls.flat();
+    for (const runs of chain ? [request] : calls) this.#groups.push({ runs, request, chain });
   }
 
   /** Whether any run has yet to end. */
@@ -58,8 +60,10 @@ export class Mailbox {
    * Returns the ids that will not be delivered now.
    */
   withdraw(result: Snapshot): string[] {
-    const covers = ({ runs }: ResultGroup) =>
-      runs.at(-1)?.snapshot === result && haveEnded(runs) && (runs.length === 1 || result.outcome === "completed");
+    const covers = ({ runs, chain }: ResultGroup) =>
+      runs.at(-1)?.snapshot === result &&
+      haveEnded(runs) &&
+      (runs.length === 1 || (chain && result.outcome === "completed"));
     const at = this.#groups.findIndex(covers);
     return at < 0 ? [] : this.#groups.splice(at, 1).flatMap((group) => snapshotsOf(group).map(({ id }) => id));
   }

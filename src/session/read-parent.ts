@@ -24,6 +24,7 @@ export async function readParent(
     ...{ agentDir, flags, guards, settings, catalog },
     ...readPowers({ all: pi.getAllTools(), active: pi.getActiveTools(), defaultTools, startup, guards, settings }),
     cwd: realpathSync.native(ctx.cwd),
+    workFolder: process.env.PI_SUBAGENT_WORK_FOLDER || undefined,
     originalCwd: sessionManager.getHeader()?.cwd ?? ctx.cwd,
     sessionId: sessionManager.getSessionId(),
     sessionFile: process.env.PI_SUBAGENT_TEMPORARY === "true" ? undefined : sessionManager.getSessionFile(),

@@ -14,7 +14,7 @@ export function recoverRuns({ pi, ctx, journal, supervisor }: DeliveryDeps, deli
   for (const run of runs.filter(leftSomething).slice(-MAX_RETAINED)) supervisor.retain(run);
   for (const snapshot of undelivered) {
     journal.write({ runs: [snapshot], drawn: snapshot.outcome === "stopped" });
-    delivery.expect([{ snapshot }], false);
+    delivery.expect([[{ snapshot }]], false);
   }
   delivery.flush(false);
   if (elsewhere.length > 0) {

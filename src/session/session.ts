@@ -142,7 +142,7 @@ export class SubagentSession {
     }
 
     const announce = () => {
-      if (background || interruption?.isDetached) this.delivery.expect(runs, chain);
+      if (background || interruption?.isDetached) this.delivery.expect(byCall(runs, steps), chain);
       for (const listener of this.onStart) listener(runs);
     };
     const move = () => {
@@ -209,6 +209,11 @@ export class SubagentSession {
     const question = `Stop ${count(running, "subagent")}?`;
     return { cancel: !(await this.ctx.ui.confirm(question, "Leaving this session ends their work.")) };
   }
+}
+
+function byCall(runs: Run[], steps: Call[][]): Run[][] {
+  const rest = [...runs];
+  return steps.map(({ length }) => rest.splice(0, length));
 }
 
 function askerOf({ origin }: StartOptions): PlanOptions["asker"] {

@@ -36,16 +36,18 @@ export function normalizeArguments(value: unknown, shape: Shape, where = ""): un
       key === "schema" && isMap(given)
         ? JSON.stringify(given)
         : normalizeArguments(given, field, where ? `${where}.${key}` : key);
-    return isBlank(each) && !required.includes(key) ? [] : [[key, each]];
+    // A script that found nothing to fan out over must not start a child on the bare `{item}`.
+    const isEmptyFanOut =
+      key === "items" && Array.isArray(given) && given.length === 0 && String(parsed.prompt).includes("{item}");
+    const isPlaceholder = (key === "schema" && each === "{}") || (key === "items" && String(each) === "");
+    return (isBlank(each) || isPlaceholder) && !required.includes(key) && !isEmptyFanOut ? [] : [[key, each]];
   });
   return Object.fromEntries(fields);
 }
 
 /** Some models fill in every optional field. */
 function isBlank(value: unknown): boolean {
-  return (
-    value === undefined || value === null || value === "" || value === 0 || (Array.isArray(value) && value.length === 0)
-  );
+  return Array.isArray(value) ? value.length === 0 : [undefined, null, "", 0].includes(value as never);
 }
 
 function parseIfJson(value: unknown): unknown {

@@ -10,48 +10,60 @@ import { oneLine } from "../text.ts";
 import { allows } from "../tool-filter.ts";
 import type { Invocation } from "./invocation.ts";
 
-/** A tool that was let through fails on a file that is not there, with one of these. */
-const NOT_FOUND = /ENOENT|not found|no such file/i;
+/** A tool that its gates let through fails on a file that is not there, or on text that is not in it. */
+const HARMLESS_FAILURE = /ENOENT|not found|no such file|could not find|EISDIR|is a directory/i;
+/** The user may be asked about these calls, so their names say what they are for. */
+const PROBE_FILE = ".may-a-subagent-work-here";
 
 /**
  * A child's gates may confine it to its own working folder, which the model chooses. So the parent first tries the
  * folder itself, with calls that change nothing, and its own gates decide. Each call is made once.
  */
-export function folderGate({ ctx, signal }: Invocation): NonNullable<PlanOptions["checkFolder"]> {
+export function folderGate(invocation: Invocation): NonNullable<PlanOptions["checkFolder"]> {
   const refusals = new Map<string, Promise<string | undefined>>();
   const enqueue = oneAtATime();
   return async (folder, policy) => {
-    const parentHas = (name: string) => ctx.tools.some((tool) => tool.name === name);
-    const childHas = (name: string) =>
+    const isGiven = (name: string) =>
       allows(policy, name) && !policy.limit?.withheld.includes(name) && policy.inherited?.[name] !== false;
-    const writes = WRITING_TOOLS.some(childHas);
-    const path = join(folder, `.subagent-${randomUUID().slice(0, 8)}`);
+    const path = join(folder, PROBE_FILE);
     // In a sandbox that mounts the folder read-only, `test -w` fails. Where the user cannot write either, it proves nothing.
-    const command = `cd ${shellWord(folder)}${isWritable(folder) ? " && test -w ." : ""}`;
-    const probes = {
-      read: { path },
-      // A file cannot be written in the place of a folder.
-      write: writes && { path: folder, content: "" },
-      edit: writes && { path, edits: [{ oldText: "a", newText: "b" }] },
-      bash: writes && { command },
-    };
+    const command = `cd ${shellWord(folder)}${isWritable(folder) ? " && test -w ." : ""} # May a subagent work here?`;
+    // A file cannot be written in the place of a folder.
+    const fileProbe = hasTool(invocation, "write")
+      ? { write: { path: folder, content: "" } }
+      : { edit: editProbe(path) };
+    const probes = WRITING_TOOLS.some(isGiven) ? { ...fileProbe, bash: { command } } : { read: { path } };
     for (const [name, input] of Object.entries(probes)) {
-      if (!input || !parentHas(name)) continue;
       const key = `${name} ${folder}`;
-      const probe = async () => {
-        const { result, isError } = await ctx.executeTool(name, input, { signal });
-        const text = contentText(result.content, "\n");
-        const passed = !isError || (name !== "bash" && (NOT_FOUND.test(text) || /EISDIR|is a directory/i.test(text)));
-        return passed ? undefined : text;
-      };
-      if (!refusals.has(key)) refusals.set(key, enqueue(probe));
-      const refusal = await refusals.get(key);
-      if (refusal !== undefined)
-        throw new Error(
-          `A child may not work in ${folder}, since your own ${name} tool may not: ${oneLine(refusal, 500)}`,
+      if (!refusals.has(key))
+        refusals.set(
+          key,
+          enqueue(() => refusalOf(name, input, invocation)),
         );
+      const refusal = await refusals.get(key);
+      if (refusal)
+        throw new Error(`A child may not work in ${folder}, since your own ${name} tool may not: ${refusal}`);
     }
   };
+}
+
+/** Throws when the main agent's own gates would not let it edit the file at `path`. Changes nothing. */
+export async function checkMayEdit(path: string, invocation: Invocation): Promise<void> {
+  const refusal = await refusalOf("edit", editProbe(path), invocation);
+  if (refusal) throw new Error(`Your own edit tool may not change ${path}: ${refusal}`);
+}
+
+const editProbe = (path: string) => ({
+  path,
+  edits: [{ oldText: `May a subagent's work go here? ${randomUUID()}`, newText: "" }],
+});
+const hasTool = ({ ctx }: Invocation, name: string) => ctx.tools.some((tool) => tool.name === name);
+
+async function refusalOf(name: string, input: unknown, invocation: Invocation): Promise<string | undefined> {
+  if (!hasTool(invocation, name)) return undefined;
+  const { result, isError } = await invocation.ctx.executeTool(name, input, { signal: invocation.signal });
+  const text = oneLine(contentText(result.content, "\n"), 500);
+  return !isError || (name !== "bash" && HARMLESS_FAILURE.test(text)) ? undefined : text || "It failed.";
 }
 
 function isWritable(folder: string): boolean {

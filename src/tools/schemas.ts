@@ -17,7 +17,7 @@ export const SUBAGENT = {
   ...tool(
     SUBAGENT_TOOL,
     "Delegate to the listed subagents, each in its own context: for broad searches, reviews and independent tasks. " +
-      "Calls run in parallel. An agent sees only your prompt.",
+      "Calls run in parallel. By default an agent sees only your prompt.",
     Type.Object({
       chain: flag("Run in order; {previous} in a prompt is the prior output"),
       background: flag("Return ids now; results arrive as messages"),
@@ -27,10 +27,10 @@ export const SUBAGENT = {
           name: text("Label"),
           model: text("provider/id or fast, balanced, frontier"),
           cwd: text(),
-          isolation: Type.Optional(oneOf(["worktree"])),
+          isolation: Type.Optional(oneOf(["worktree"], "For parallel edits")),
           session: text("Handle; reuse to continue"),
           initialContext: Type.Optional(oneOf(["empty", "parent"], "parent copies this chat")),
-          inactivityTimeout: whole(),
+          inactivityTimeout: whole("Seconds"),
           timeout: whole("Seconds"),
           items: Type.Optional(
             Type.Array(Type.String(), { description: "One run each, as {item} in the prompt; max 200" }),
@@ -65,7 +65,7 @@ export const CONTROL = {
   ...tool(
     CONTROL_TOOL,
     "observe: list runs, or read one; never poll. message: steer a run, or continue an ended one. stop. " +
-      "apply or discard a run's worktree.",
+      "apply (merge) or discard a run's worktree.",
     Type.Object({
       action: oneOf(["observe", "message", "stop", "apply", "discard"]),
       id: text(),
@@ -91,7 +91,7 @@ export const FLOW = tool(
           model: text(),
           validation: Type.Array(
             Type.Object({
-              command: Type.String({ description: "No shell" }),
+              command: Type.String({ description: "A program; no shell" }),
               args: Type.Optional(Type.Array(Type.String())),
             }),
           ),

@@ -19,13 +19,17 @@ export async function delegate(
   const { supervisor } = session;
   const { chain, background } = input;
   const { signal, script } = invocation;
+  const calls = script ? input.calls.filter(({ items }) => items?.length !== 0) : input.calls;
   const moved = Promise.withResolvers<undefined>();
-  const runs = await session.start(input, {
-    origin: script ? "script" : "tool",
-    signal,
-    plan: { checkFolder: folderGate(invocation) },
-    onBackground: script ? undefined : () => moved.resolve(undefined),
-  });
+  const runs = await session.start(
+    { ...input, calls },
+    {
+      origin: script ? "script" : "tool",
+      signal,
+      plan: { checkFolder: folderGate(invocation) },
+      onBackground: script ? undefined : () => moved.resolve(undefined),
+    },
+  );
   if (script) scripts?.add(script, runs);
   const forScript = () => (script ? { structuredContent: scriptResult(runs.map(({ snapshot }) => snapshot)) } : {});
 
@@ -40,6 +44,10 @@ export async function delegate(
     return { ...textResult(text, { runs: liveViews(runs), brief: "In the background:" }), ...forScript() };
   }
   const failed = results.some(({ outcome }) => outcome !== "completed");
-  const text = reportRuns(results, supervisor.scratch, canControl(session.pi));
+  const forgotChain = !chain && calls.slice(1).some(({ prompt }) => prompt.includes("{previous}"));
+  const hint = forgotChain
+    ? '\n\nNote: {previous} stayed as it is, and the calls ran at once, since "chain" was not set.'
+    : "";
+  const text = reportRuns(results, supervisor.scratch, canControl(session.pi)) + hint;
   return { ...textResult(text, { runs: summarizeAll(results), chain }, failed), ...forScript() };
 }

@@ -15,7 +15,7 @@ describe("the agent list", () => {
       sessionPreference: "persistent",
       sessionHint: "One per bug",
     };
-    expect(listAgents([advice])).toBe("- a: Short. (own git worktree) (session: persistent, One per bug)");
+    expect(listAgents([advice])).toBe("- a: Short. (own git worktree) (session advice: persistent, One per bug)");
     const lines = listAgents([{ name: "a", description: "Short." }, ...many(10, 2000)]).split("\n");
     expect([lines[0], new Set(lines.slice(1).map((line) => line.length)).size]).toEqual(["- a: Short.", 1]);
     expect(listAgents(many(400, 2000))).toBe(

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { afterEach, expect, vi } from "vitest";
 import { GIT_COMMANDS } from "../../src/guest/git-arguments.ts";
-import { GIT_READ } from "../../src/guest/git-read.ts";
+import { createGitRead } from "../../src/guest/git-read.ts";
 import { SEEDED, test } from "../support/test.ts";
 
 const SECRET = "the-secret-text";
@@ -13,12 +13,14 @@ afterEach(() => vi.unstubAllEnvs());
 function toolIn(box, cwd = box.cwd) {
   for (const name of ["HOME", "TMPDIR", "GIT_CONFIG_NOSYSTEM"]) vi.stubEnv(name, box.env[name]);
   return (args, signal) =>
-    GIT_READ.execute("id", { args: typeof args === "string" ? args.split(" ") : args }, signal, undefined, {
-      cwd,
-    }).then(
-      ({ content }) => content[0].text,
-      (error) => `Error: ${error.message}`,
-    );
+    createGitRead()
+      .execute("id", { args: typeof args === "string" ? args.split(" ") : args }, signal, undefined, {
+        cwd,
+      })
+      .then(
+        ({ content }) => content[0].text,
+        (error) => `Error: ${error.message}`,
+      );
 }
 
 const touch = (box, path) => utimesSync(join(box.cwd, path), 1e9, 1e9);

@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { bash, call, delegate } from "../support/model.ts";
+import { call, delegate } from "../support/model.ts";
 import { test } from "../support/test.ts";
 
 const warningsIn = (request) =>
@@ -40,9 +40,26 @@ describe("limits", () => {
     expect([outcome, requests.length]).toEqual(["cost_limit", 1]);
   });
 
-  test("at 80% of its time the child is told once", async ({ box }) => {
-    const step = (request) => (warningsIn(request).length > 0 ? "Wrapped up" : bash("sleep 0.2"));
-    const { output, requests } = await run(box, "timeout: 12", Array(99).fill(step));
-    expect([output, warningsIn(requests.at(-1))]).toEqual(["Wrapped up", ["You are running out of time"]]);
+  test.for([
+    ["many turns", "", 2],
+    ["one turn", "maxTurns: 1", 8],
+  ])(
+    "maxCost bounds a whole tree of children with %s each, but for one reply a running child",
+    async ([, fields, count], { box }) => {
+      box.configure({ maxConcurrent: 2 });
+      box.agent("leaf", fields);
+      const calls = Array(count).fill({ agent: "leaf", prompt: box.model.script(...work(fields ? 0 : 20), "leaf") });
+      const { outcome, cost } = await run(box, "maxCost: 0.03", [delegate(...calls), "never"]);
+      expect(outcome).toBe("cost_limit");
+      expect(cost).toBeLessThan(0.03 + 2 * 0.01);
+    },
+  );
+
+  test("a child that is told that its time is low passes that on to its model, once", async ({ box }) => {
+    // The command stands for the parent's clock, which has a test of its own.
+    const clock = `export default (pi) => pi.on("tool_call", () => void pi.sendUserMessage('/subagent-guest {"type":"time_low"}', { expandPromptTemplates: true }));`;
+    box.write("clock.ts", clock);
+    const { requests } = await run(box, `extensions: ${box.cwd}/clock.ts`, [...work(3), "Wrapped up"]);
+    expect(warningsIn(requests.at(-1))).toEqual(["You are running out of time"]);
   });
 });

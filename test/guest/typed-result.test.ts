@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect } from "vitest";
 import { parseSchema } from "../../src/plan/schema.ts";
-import { call } from "../support/model.ts";
+import { call, gate } from "../support/model.ts";
 import { probe } from "../support/probe.ts";
 import { SEEDED, test } from "../support/test.ts";
 
@@ -79,4 +79,22 @@ test("any JSON is either taken as it is or refused with a cause", async () => {
     }),
     { ...SEEDED, numRuns: 3000 },
   );
+});
+
+test("a message after the answer makes it owed again, and a later question is answered in prose", async ({ box }) => {
+  const pi = box.start();
+  const answering = gate();
+  const prompt = box.model.script({ ...result({ ok: true }), pause: answering });
+  const { details } = await pi.tool("subagent", {
+    background: true,
+    calls: [{ agent: "general", schema: VERDICT, prompt }],
+  });
+  const [{ id }] = details.runs;
+  await answering.reached;
+  await pi.control({ action: "message", id, message: box.model.script("Then it is not.", result({ ok: false })) });
+  answering.open();
+  const ended = () => pi.control({ action: "observe", id, timeoutSeconds: 60 });
+  expect((await ended()).output).toBe('{"ok":false}');
+  await pi.control({ action: "message", id, message: box.model.script("Because.") });
+  expect(await ended()).toMatchObject({ outcome: "completed", output: "Because." });
 });

@@ -177,15 +177,61 @@ describe("cwd", () => {
     expect((await probe(box, pi, { agent: "reviewer", cwd: "../other" })).isError).toBe(false);
   });
 
-  test("is refused when a gate's rules in the project would not be found there", async ({ box }) => {
-    box.write(".pi/sandbox.json", { deny: ["secret"] });
-    mkdirSync(join(box.cwd, "sub"));
-    expect((await probe(box, box.start(), { cwd: "sub" })).isError).toBe(false);
-    box.write(join(box.agentDir, "extensions/confine.ts"), CONFINE);
-    const { text, body } = await probe(box, box.start(), { cwd: "sub" });
-    expect([body, text]).toEqual([
-      undefined,
-      expect.stringContaining('sandbox.json would not hold in another folder; leave out "cwd"'),
+  test("below the parent's leaves its gates, their rules and its settings as they are", async ({ box }) => {
+    const rules = `import fs from "node:fs"; import { resolve } from "node:path";
+      export default (pi) => pi.on("tool_call", ({ input }, { cwd }) => {
+        const { deny } = JSON.parse(fs.readFileSync(resolve(cwd, ".pi/rules.json"), "utf8"));
+        const isDenied = /^rm /.test(input.command) || deny.some((path) => resolve(cwd, path) === input.path);
+        return isDenied ? { block: true, reason: "Denied." } : undefined;
+      });`;
+    box.write(join(box.agentDir, "extensions/rules.ts"), rules);
+    box.write(".pi/rules.json", { deny: ["it's sub/secret"] });
+    box.write(".pi/settings.json", { subagent: { disabledAgents: ["explore"] } });
+    box.write("it's sub/.pi/rules.json", { deny: [] });
+    box.write("it's sub/AGENTS.md", "Rules of the subfolder.");
+    const nested = box.model.script(call("read", { path: "made" }), echo);
+    const steps = [
+      call("write", { path: "secret", content: "" }),
+      bash("rm AGENTS.md"),
+      call("write", { path: "made", content: "by the child" }),
+      bash("ls"),
+      delegate({ agent: "explore", prompt: "x" }, { agent: "reviewer", prompt: nested }),
+      ({ results }) => JSON.stringify(results),
+    ];
+    const { details, system } = await probe(box, box.start(["--approve"]), { cwd: "it's sub" }, ...steps);
+    expect(JSON.parse(details.runs[0].output)).toEqual([
+      "Denied.",
+      "Denied.",
+      expect.stringContaining("it's sub/made"),
+      "AGENTS.md\nmade\n",
+      expect.stringMatching(/Unknown agent: "explore".*completed:\nby the child/s),
     ]);
+    expect(system).toMatch(/Rules of the subfolder.*<cwd>\n.*it's sub\n/s);
   });
+
+  test.for([".pi/sandbox.json", "../other/.pi/sandbox.json"])(
+    "outside is refused when the rules in %s hold on one side only",
+    async (file, { box }) => {
+      box.write("../other/.pi/todos.json", { todos: [] });
+      box.write(join(box.agentDir, "extensions/gate.ts"), 'export default (pi) => pi.on("tool_call", () => {});');
+      const pi = box.start();
+      expect((await probe(box, pi, { cwd: "../other" })).isError).toBe(false);
+      box.write(file, { enabled: false });
+      const { text, body } = await probe(box, pi, { cwd: "../other" });
+      expect([body, text]).toEqual([
+        undefined,
+        expect.stringContaining("sandbox.json hold in only one of the two folders"),
+      ]);
+    },
+  );
+});
+
+test("git_read meets the gates as the command that it stands for", async ({ box }) => {
+  box.repository({ "x.env": "TOKEN=dummy", "a.txt": "open" });
+  const gate =
+    'export default (pi) => pi.on("tool_call", ({ input }) => (/env$/.test(input.command) ? { block: true, reason: "Denied." } : undefined));';
+  box.write(join(box.agentDir, "extensions/gate.ts"), gate);
+  const showing = ["x.env", "a.txt"].map((file) => call("git_read", { args: ["show", `HEAD:${file}`] }));
+  const { text } = await probe(box, box.start(), { agent: "reviewer" }, ...showing, ({ results }) => results.join());
+  expect(text).toContain("completed:\nDenied.,open");
 });

@@ -12,14 +12,24 @@ import { SEEDED, test } from "../support/test.ts";
 const REPORT = "A finding. ".repeat(60).trim();
 const looking = (text) => ({ text, ...call("read", { path: "x" }) });
 
-test("a message that lands during the report does not take its place", async ({ box }) => {
-  const pi = box.start();
+const STRUCTURED = { headline: "Fine", summary: "All is well.", actionItems: [] };
+
+test.for([
+  ["a report", { text: "The report." }, "The report."],
+  ["a report that is cut off", { text: "The rep", finish: "length" }, "The rep […cut off by the model's output limit]"],
+  [
+    "a terminating call",
+    call("structured_output", STRUCTURED),
+    `Saved structured output: Fine\n${JSON.stringify(STRUCTURED)}`,
+  ],
+])("a message that lands during %s does not take its place", async ([, reply, report], { box }) => {
+  const pi = box.start(example("structured-output.ts"));
   const writing = gate();
-  const { id } = await start(box, pi, { text: "The report.", pause: writing });
+  const { id } = await start(box, pi, { ...reply, pause: writing });
   await writing.reached;
   await pi.control({ action: "message", id, message: box.model.script("Noted.") });
   writing.open();
-  expect((await pi.control({ action: "observe", id, timeoutSeconds: 60 })).output).toBe("The report.\n\nNoted.");
+  expect((await pi.control({ action: "observe", id, timeoutSeconds: 60 })).output).toBe(`${report}\n\nNoted.`);
 });
 
 test("a report beside the last tool call comes back, and chatter does not", async ({ box }) => {

@@ -48,3 +48,25 @@ test("no clock runs while the user is asked, or while the run is queued", async 
   await pass(6);
   expect((await run.done).outcome).toBe("inactive");
 });
+
+test("a command within its own timeout is no inactivity, and excuses nothing once it has ended", async ({ fake }) => {
+  const { run, child } = await running(fake, { inactivityTimeout: 10 });
+  const command = { toolCallId: "1", toolName: "bash", args: { command: "make", timeout: 600 } };
+  child.emit({ type: "tool_execution_start", ...command });
+  await pass(300);
+  expect(run.snapshot.status).toBe("running");
+  child.emit({ type: "tool_execution_end", ...command });
+  await pass(11);
+  expect((await run.done).outcome).toBe("inactive");
+});
+
+test("a suspended machine counts against neither clock", async ({ fake }) => {
+  const { run } = await running(fake, { inactivityTimeout: 10, timeout: 20 });
+  const now = performance.now.bind(performance);
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => now() + 3_600_000);
+  await pass(5);
+  expect(run.snapshot.status).toBe("running");
+  await pass(6);
+  expect((await run.done).outcome).toBe("inactive");
+  clock.mockRestore();
+});

@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { isResult } from "../support/background.ts";
 import { MOCK } from "../support/sandbox.ts";
 import { test } from "../support/test.ts";
 
@@ -32,4 +33,16 @@ test("200 items all report through the pool, and one more is refused", async ({ 
   ]) {
     expect((await pi.delegate({ agent: "general", items, prompt: "{item}", ...more })).text).toContain(cause);
   }
+});
+
+test("in the background, the runs of one call report together, within one result's size", async ({ box }) => {
+  box.model.on("Audit ", ({ last }) => (last.endsWith("a") ? { status: 400, text: "No" } : "x".repeat(40_000)));
+  const pi = box.start();
+  const delivered = pi.next(isResult);
+  await pi.tool("subagent", {
+    background: true,
+    calls: [{ agent: "general", items: ["a", "b", "c"], prompt: "Audit {item}" }],
+  });
+  const { content } = (await delivered).message;
+  expect([content.includes("2/3 succeeded"), Buffer.byteLength(content) <= 50 * 1024]).toEqual([true, true]);
 });

@@ -39,7 +39,7 @@ test("each background result reaches the model exactly once, in any order of eve
 
       const start = (id) => {
         runs.push({ snapshot: snapshot({ id, status: "running", output: `result ${runs.length}` }) });
-        delivery.expect([runs.at(-1)], false);
+        delivery.expect([[runs.at(-1)]], false);
       };
       const end = (run, outcome) => {
         if (run.snapshot.status === "idle") return;

@@ -30,6 +30,12 @@ describe("a script", () => {
     expect(text).toContain('["long",100000,"scripted/main",0.01,{"n":1},"failed","No (400)",7]');
   });
 
+  test("that has no items starts no run", async ({ box }) => {
+    const code =
+      'return JSON.stringify(await tools.subagent({ calls: [{ agent: "general", items: [], prompt: "Fix {item}" }] }));';
+    expect(await run(withScripts(box), code)).toContain('{"runs":[]}');
+  });
+
   test("that Escape cuts short leaves the ids of what had finished", async ({ box }) => {
     const stuck = gate("never");
     const prompts = [box.model.script("Found it."), box.model.script(stuck)];

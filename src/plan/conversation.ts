@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { relative, resolve } from "node:path";
+import type { Agent } from "../agents/agent.ts";
+import { isInside } from "../files.ts";
+import type { SessionFile } from "../store/session-file.ts";
+import { keptSession, namedSession } from "../store/session-file.ts";
+import type { Call } from "./call.ts";
+import { handleOf } from "./call.ts";
+import { locate } from "./flags.ts";
+import type { Parent } from "./parent.ts";
+import type { Plan } from "./plan.ts";
+
+/** A handle's ID is derived from its folder. After the project has moved, the handle keeps the ID that it had. */
+export function sessionFor(call: Call, agent: Agent, cwd: string, parent: Parent): SessionFile | undefined {
+  const handle = handleOf(call);
+  if (!handle) return undefined;
+  const derived = namedSession(parent, cwd, agent.name, handle);
+  if (existsSync(derived.file)) return derived;
+  const earlier = parent.conversations.find(
+    (each) => each.agent === agent.name && each.handle === handle && currentPath(each.cwd ?? ".", parent) === cwd,
+  );
+  return earlier ? keptSession(parent, earlier.id) : derived;
+}
+
+/** Where a `cwd` of an earlier call is now, should the project have moved since. */
+export function currentPath(written: string, { cwd, originalCwd }: Parent): string {
+  const path = locate(written, cwd);
+  return !existsSync(path) && isInside(originalCwd, path) ? resolve(cwd, relative(originalCwd, path)) : path;
+}
+
+/** Whether a fork can begin its requests as its parent does. Another model has no cache of them to read. */
+export function sharesCache({ agent, parent, child }: Plan): boolean {
+  const [{ provider, id }] = child.guest.models;
+  const hasOwnPrompt = agent.systemPrompt === "replace" || agent.contextFiles === false;
+  return !hasOwnPrompt && provider === parent.model?.provider && id === parent.model.id;
+}
