@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { getPackageDir, hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
 import { isInside } from "./files.ts";
-import type { Startup } from "./plan/parent.ts";
+import type { Startup } from "./plan/startup.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";
 import type { SubagentSession } from "./session/session.ts";
 import type { Widget } from "./ui/widget.ts";

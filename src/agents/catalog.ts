@@ -7,11 +7,13 @@ import { messageOf } from "../errors.ts";
 import { expandHome, readBytes } from "../files.ts";
 import type { Settings } from "../settings.ts";
 import { clip } from "../text.ts";
-import { type Agent, type Definition, parseAgent, unusable } from "./agent.ts";
+import type { Agent } from "./agent.ts";
 import { FileCache } from "./file-cache.ts";
 import { MAX_AGENTS, markdownIn, projectFolders } from "./folders.ts";
 import { nearest, typoFor } from "./nearest.ts";
 import { PackageFolders } from "./packages.ts";
+import type { Definition } from "./parse.ts";
+import { parseAgent, unusable } from "./parse.ts";
 import { isUneditedStarter } from "./starter.ts";
 
 type Source = "built in" | "package" | "extra" | "user" | "project";

@@ -1,6 +1,5 @@
 // What other tools' agent files mean here: one table for each tool, taken from that tool's documentation.
-import type { Agent } from "./agent.ts";
-import type { Key } from "./keys.ts";
+import type { Agent, Key } from "./agent.ts";
 
 /** A key that stands for one of our fields. Its number is multiplied by `scale`. */
 export interface Alias {

@@ -1,17 +1,17 @@
 // Turns the fields of a frontmatter into an agent's properties.
+
 import { type Limits, RULES } from "../settings.ts";
 import { oneLine } from "../text.ts";
-import type { Agent } from "./agent.ts";
+import type { Agent, Key } from "./agent.ts";
+import { KEYS, THINKING_LEVELS } from "./agent.ts";
 import { DIALECTS, PI_TOOLS, READ_ONLY_TOOLS } from "./dialects.ts";
 import { dataOf, type Field, FileError, proseOf } from "./frontmatter.ts";
-import { aliasFor, dialectOfKey, KEYS, type Key, keyFor, ruleFor } from "./keys.ts";
+import { aliasFor, dialectOfKey, keyFor, ruleFor } from "./keys.ts";
 import { IN_SETTING } from "./overrides.ts";
 import { readPermission } from "./permission.ts";
 import { refuseLostRestrictions } from "./restriction-typos.ts";
 import { allowSubagents, type Draft, deny, omit, readTools } from "./tool-lists.ts";
 import { choice, flag, list, NONE, refuse, refuseUnenforceable, selection, triggers, word } from "./values.ts";
-
-export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 /** Fills in `agent`. Throws a FileError at the first mistake. */
 export function readFields(agent: Agent, fields: Field[]): void {

@@ -1,31 +1,9 @@
 // What a key of the frontmatter means, in our spelling or another tool's. Keys are compared in `fold`ed form.
+
+import type { Key } from "./agent.ts";
+import { DESCRIBING, RESTRICTING } from "./agent.ts";
 import { type Alias, DIALECTS, type Dialect, fold, type Rule } from "./dialects.ts";
 import { typoFor } from "./nearest.ts";
-
-const DESCRIBING = ["name", "description", "model", "thinking", "sessionPreference", "sessionHint"] as const;
-
-/** Losing one of these would leave the child with more power than its author meant. */
-const RESTRICTING = [
-  "tools",
-  "excludeTools",
-  "extensions",
-  "skills",
-  "subagents",
-  "inactivityTimeout",
-  "timeout",
-  "maxTurns",
-  "maxCost",
-  "isolation",
-  "contextFiles",
-  "systemPrompt",
-  "userOnly",
-  "enabled",
-  "noTools",
-] as const;
-
-/** The order in which fields are read. `permission` and `readOnly` are other tools' keys, and narrow `tools`. */
-export const KEYS = [...DESCRIBING, ...RESTRICTING, "permission", "readOnly"] as const;
-export type Key = (typeof KEYS)[number];
 
 type Meaning = Alias | Rule;
 

@@ -1,8 +1,9 @@
 // The `agents` setting, which replaces fields of an agent without a copy of its file.
 import { isMap, RULES } from "../settings.ts";
+import { KEYS } from "./agent.ts";
 import { fold } from "./dialects.ts";
 import { type Field, FileError } from "./frontmatter.ts";
-import { KEYS, keyFor, ruleFor } from "./keys.ts";
+import { keyFor, ruleFor } from "./keys.ts";
 import { nearest } from "./nearest.ts";
 
 /** The `line` of a field that comes from the setting, and of a mistake in it. */

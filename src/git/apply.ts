@@ -9,8 +9,15 @@ import { commitTree, mergeTrees, stageVisibleFiles, withIndexCopy } from "./snap
 import { changedGitlinks, changes } from "./stage.ts";
 import { refreshed, type Worktree, writeRecord } from "./worktree.ts";
 
+/** Throws when the file at `path` may not be changed. */
+export type FileCheck = (path: string) => Promise<void>;
+
 /** Returns the files that changed. Throws, with nothing changed, when the work conflicts with the checkout's files. */
-export async function applyWork(worktree: Worktree, { start, tip }: SavedWork): Promise<string[]> {
+export async function applyWork(
+  worktree: Worktree,
+  { start, tip }: SavedWork,
+  checkFile?: FileCheck,
+): Promise<string[]> {
   const { root, path } = worktree;
   if (tip === start) return [];
   const checkout = await checkoutAt(root);
@@ -38,6 +45,7 @@ export async function applyWork(worktree: Worktree, { start, tip }: SavedWork): 
         `Nothing was applied, because the work would overwrite: ${nameSome(inTheWay)}. Move those away, and apply again.`,
       );
     }
+    for (const file of checkFile ? filesWith(/./) : []) await checkFile?.(join(root, file));
     const update = ["read-tree", "-m", "-u", "--no-sparse-checkout", "--no-recurse-submodules", tree, merged.tree];
     await git(root, update, options);
     return filesWith(/./);

@@ -3,6 +3,7 @@ import { basename, join, resolve } from "node:path";
 import { digest } from "../digest.ts";
 import { messageOf } from "../errors.ts";
 import { oneAtATime } from "../serial.ts";
+import type { FileCheck } from "./apply.ts";
 import { applyWork, changedSubmodules } from "./apply.ts";
 import { forgetDamaged, planWorktree, registerWorktree, slugOf } from "./create.ts";
 import { checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
@@ -126,12 +127,12 @@ export class Worktrees {
   }
 
   /** Merges its work into the files of its checkout, and removes it. On a conflict this throws and changes nothing. */
-  apply(worktree: Worktree): Promise<Disposal> {
+  apply(worktree: Worktree, checkFile?: FileCheck): Promise<Disposal> {
     return this.#withSavedWork(worktree, async (work) => {
       if (!isIntact(worktree) && existsSync(worktree.path)) {
         throw new Error(`${worktree.path} is no git worktree any more; copy what you need from it, and discard it.`);
       }
-      const applied = await this.#inTurn(() => applyWork(worktree, work));
+      const applied = await this.#inTurn(() => applyWork(worktree, work, checkFile));
       const submodules = await changedSubmodules(worktree, work);
       if (submodules.length === 0) return { ...(await this.#remove(worktree, work)), applied };
       const notRemoved = `Its changes to submodules were not applied: ${nameSome(submodules)}. Carry them over, then discard it.`;

@@ -8,7 +8,6 @@ import type { Call } from "./call.ts";
 import { handleOf } from "./call.ts";
 import { locate } from "./flags.ts";
 import type { Parent } from "./parent.ts";
-import type { Plan } from "./plan.ts";
 
 /** A handle's ID is derived from its folder. After the project has moved, the handle keeps the ID that it had. */
 export function sessionFor(call: Call, agent: Agent, cwd: string, parent: Parent): SessionFile | undefined {
@@ -23,14 +22,7 @@ export function sessionFor(call: Call, agent: Agent, cwd: string, parent: Parent
 }
 
 /** Where a `cwd` of an earlier call is now, should the project have moved since. */
-export function currentPath(written: string, { cwd, originalCwd }: Parent): string {
-  const path = locate(written, cwd);
+export function currentPath(written: string, { cwd, workFolder = cwd, originalCwd }: Parent): string {
+  const path = locate(written, workFolder);
   return !existsSync(path) && isInside(originalCwd, path) ? resolve(cwd, relative(originalCwd, path)) : path;
-}
-
-/** Whether a fork can begin its requests as its parent does. Another model has no cache of them to read. */
-export function sharesCache({ agent, parent, child }: Plan): boolean {
-  const [{ provider, id }] = child.guest.models;
-  const hasOwnPrompt = agent.systemPrompt === "replace" || agent.contextFiles === false;
-  return !hasOwnPrompt && provider === parent.model?.provider && id === parent.model.id;
 }

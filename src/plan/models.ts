@@ -3,7 +3,7 @@
 import type { Api, Model, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import { type ModelRuntime, resolveModelScopeWithDiagnostics } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import { THINKING_LEVELS } from "../agents/fields.ts";
+import { THINKING_LEVELS } from "../agents/agent.ts";
 import { nearest } from "../agents/nearest.ts";
 import { matchFamily } from "../agents/vendor-models.ts";
 import type { ModelChoice } from "../guest/protocol.ts";

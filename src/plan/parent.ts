@@ -6,16 +6,6 @@ import type { Settings } from "../settings.ts";
 import type { ParentSession } from "../store/session-file.ts";
 import type { ParentPowers } from "./powers.ts";
 
-/** What is known of a Pi from its start. */
-export interface Startup {
-  /** Empty when Pi is embedded, since the command line is then the host application's. */
-  flags: Args;
-  /** Whether Pi runs inside another application, through its SDK. */
-  isEmbedded: boolean;
-  /** Whether Pi had project files to decide on. Files that appear later were never approved. */
-  trustWasAsked: boolean;
-}
-
 /** The delegating Pi at one moment, as plain data: Pi's own objects throw once their session is replaced. */
 export interface Parent extends ParentSession, ParentModels, ParentPowers {
   /** A real path. */

@@ -150,3 +150,10 @@ async function planProcess(agent: Agent | undefined, folder: FolderPlan, parent:
     extensionFlags: extensionFlagsOf(parent.flags),
   };
 }
+
+/** Whether a fork can begin its requests as its parent does. Another model has no cache of them to read. */
+export function sharesCache({ agent, parent, child }: Plan): boolean {
+  const [{ provider, id }] = child.guest.models;
+  const hasOwnPrompt = agent.systemPrompt === "replace" || agent.contextFiles === false;
+  return !hasOwnPrompt && provider === parent.model?.provider && id === parent.model.id;
+}

@@ -7,7 +7,7 @@ import { HOW_TO_LIFT, WRITING_TOOLS } from "../guest/protocol.ts";
 import type { Settings } from "../settings.ts";
 import type { ToolFilter } from "../tool-filter.ts";
 import { allows, matchesAny } from "../tool-filter.ts";
-import type { Startup } from "./parent.ts";
+import type { Startup } from "./startup.ts";
 
 export interface ParentPowers {
   /** Every tool of the parent's, and whether it is active. */

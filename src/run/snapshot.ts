@@ -128,3 +128,8 @@ export function continuing(earlier: Snapshot | undefined, run: Snapshot): Snapsh
   if (run.session || !earlier) return run;
   return { ...run, session: earlier.session, worktree: earlier.worktree, inWorktree: earlier.inWorktree };
 }
+
+/** The end of a background run enters the chat as a block, but for an item that completed. */
+export function isDrawnInChat({ status, background, outcome, call }: Snapshot): boolean {
+  return status === "idle" && background && (call.item === undefined || outcome !== "completed");
+}

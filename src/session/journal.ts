@@ -8,7 +8,7 @@ import { JOURNAL_ENTRY, RESULT_MESSAGE } from "../names.ts";
 import { isAlive } from "../processes.ts";
 import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import { continuing, summarize, summarizeAll } from "../run/snapshot.ts";
+import { continuing, isDrawnInChat, summarize, summarizeAll } from "../run/snapshot.ts";
 
 /** One entry of the journal. This is a stored format: see docs/sessions.md. */
 interface JournalEntry {
@@ -60,10 +60,9 @@ export class Journal {
   follow(run: Run): void {
     let recorded = "";
     const record = (snapshot: Snapshot) => {
-      const { status, outcome, background, session, worktree, call } = snapshot;
+      const { status, background, session, worktree } = snapshot;
       const lasting = [background && "background", (session?.kept || worktree) && "place"].filter(Boolean).join();
-      const isDrawn = status === "idle" && background && (call.item === undefined || outcome !== "completed");
-      if (isDrawn) this.write({ runs: summarizeAll([snapshot]), drawn: true });
+      if (isDrawnInChat(snapshot)) this.write({ runs: summarizeAll([snapshot]), drawn: true });
       else if (status === "idle" || lasting !== recorded)
         this.write({ runs: [{ ...summarize(snapshot, 2000), steps: [] }] });
       recorded = lasting;

@@ -1,8 +1,9 @@
 import { realpathSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { handleOf } from "../plan/call.ts";
-import type { Parent, Startup } from "../plan/parent.ts";
+import type { Parent } from "../plan/parent.ts";
 import { readPowers } from "../plan/powers.ts";
+import type { Startup } from "../plan/startup.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { AgentRegistry } from "./agent-registry.ts";
 

@@ -1,7 +1,7 @@
 import { processKey } from "../child/spec.ts";
 import { ignoreError } from "../log.ts";
-import { sharesCache } from "../plan/conversation.ts";
 import type { Plan } from "../plan/plan.ts";
+import { sharesCache } from "../plan/plan.ts";
 import type { RunLease } from "../run/lease.ts";
 import type { Resources } from "./lease.ts";
 import { Lease } from "./lease.ts";

@@ -4,10 +4,17 @@ import { checkMayWrite } from "../plan/powers.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { reportDisposal } from "../session/worktree-report.ts";
 import { clip } from "../text.ts";
+import { checkMayEdit } from "./folder-gate.ts";
+import type { Invocation } from "./invocation.ts";
 import { textResult } from "./invocation.ts";
 
 /** The control tool's `apply` and `discard`. `id` is a run's, or the branch of a worktree. */
-export async function applyOrDiscard(session: SubagentSession, action: "apply" | "discard", id: string) {
+export async function applyOrDiscard(
+  session: SubagentSession,
+  action: "apply" | "discard",
+  id: string,
+  invocation: Invocation,
+) {
   const { supervisor } = session;
   const parent = await session.readParent();
   checkMayWrite(parent, `The action ${action}`);
@@ -29,7 +36,9 @@ export async function applyOrDiscard(session: SubagentSession, action: "apply" |
     throw new Error(`${worktree.branch} belongs to a checkout that you must leave alone; tell your caller instead.`);
   }
 
-  const disposal = await worktrees[action](worktree);
+  // A rule on an absolute path does not cover its counterpart in a worktree, so the main agent's gates see each file.
+  const checkFile = (file: string) => checkMayEdit(file, invocation);
+  const disposal = await (action === "apply" ? worktrees.apply(worktree, checkFile) : worktrees.discard(worktree));
   const text = reportDisposal(action, worktree.branch, disposal);
   const result = textResult(text, { runs: [], brief: text.split("\n", 1)[0] }, disposal.notRemoved !== undefined);
   return { ...result, structuredContent: { branch: worktree.branch, ...disposal } };

@@ -21,7 +21,7 @@ export async function control(session: SubagentSession, input: ControlInput, inv
     const runs = [...supervisor.finished(), ...supervisor.active()].map(identify);
     return jsonResult({ runs }, [], `Listed ${count(runs.length, "subagent run")}`);
   }
-  if (action === "apply" || action === "discard") return applyOrDiscard(session, action, id);
+  if (action === "apply" || action === "discard") return applyOrDiscard(session, action, id, invocation);
   const known = supervisor.snapshot(id);
   if (!known) throw new Error(`No run has the id "${clip(id, 50)}"; send observe without an id to list them.`);
 

@@ -47,10 +47,10 @@ export function folderGate(invocation: Invocation): NonNullable<PlanOptions["che
   };
 }
 
-/** Throws when the main agent's own gates would not let it edit the file at `path`. Changes nothing. */
+/** Throws when the main agent's own gates would not let it edit the file at `path`. It changes nothing. */
 export async function checkMayEdit(path: string, invocation: Invocation): Promise<void> {
   const refusal = await refusalOf("edit", editProbe(path), invocation);
-  if (refusal) throw new Error(`Your own edit tool may not change ${path}: ${refusal}`);
+  if (refusal) throw new Error(`Nothing was applied, since your own edit tool may not change ${path}: ${refusal}`);
 }
 
 const editProbe = (path: string) => ({

@@ -1,6 +1,7 @@
 import type { ExtensionAPI, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
+import { isDrawnInChat } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { animate } from "./animation.ts";
 import { type Canvas, drawRows, factLine, rowOf, type State, stateOf, tally } from "./row.ts";
@@ -62,9 +63,4 @@ export class Widget {
       },
     }));
   }
-}
-
-/** The end of a background run enters the chat as a block, but for an item that completed. */
-function isDrawnInChat({ status, background, outcome, call }: Snapshot): boolean {
-  return status === "idle" && background && (call.item === undefined || outcome !== "completed");
 }

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect } from "vitest";
-import { parseAgent } from "../../src/agents/agent.ts";
+import { parseAgent } from "../../src/agents/parse.ts";
 import { ROOT } from "../support/pi.ts";
 import { SEEDED, test } from "../support/test.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseAgent } from "../../src/agents/agent.ts";
+import { parseAgent } from "../../src/agents/parse.ts";
 import { READING_GIT } from "../../src/agents/tool-names.ts";
 import { GIT_COMMANDS } from "../../src/guest/git-arguments.ts";
 

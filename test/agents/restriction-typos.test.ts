@@ -1,7 +1,7 @@
 // No slip of one key in a restriction gives a child more than the restriction allows.
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseAgent } from "../../src/agents/agent.ts";
+import { parseAgent } from "../../src/agents/parse.ts";
 import { SEEDED } from "../support/test.ts";
 
 const matches = (names, tool) => names.some((name) => new RegExp(`^${name.replaceAll("*", ".*")}$`).test(tool));

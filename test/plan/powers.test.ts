@@ -235,3 +235,19 @@ test("git_read meets the gates as the command that it stands for", async ({ box 
   const { text } = await probe(box, box.start(), { agent: "reviewer" }, ...showing, ({ results }) => results.join());
   expect(text).toContain("completed:\nDenied.,open");
 });
+
+test("apply changes no file that the main agent's own gates protect", async ({ box }) => {
+  box.repository({ "a.txt": "a\n", "b.bin": Buffer.of(0, 255) });
+  const gate = `export default (pi) => pi.on("tool_call", ({ input }) => (input.path === "${box.cwd}/a.txt" ? { block: true, reason: "Denied." } : undefined));`;
+  box.write(join(box.agentDir, "extensions/gate.ts"), gate);
+  const pi = box.start();
+  const applying = async (command) => {
+    const { details } = await probe(box, pi, { agent: "implementer" }, bash(command));
+    return (await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id })).text;
+  };
+  expect(await applying("echo x | tee 0.txt a.txt")).toContain(
+    "Nothing was applied, since your own edit tool may not change",
+  );
+  expect(box.git("status", "--short")).toBe("");
+  expect(await applying("echo x >> b.bin; mkdir new; touch new/c")).toContain("2 files changed");
+});
