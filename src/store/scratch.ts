@@ -50,6 +50,8 @@ export class Scratch {
 
   /** Removes the folders of parents that died. */
   async sweep(): Promise<void> {
+    // A child's siblings may be in sandboxes of their own, where process ids differ. Their parent clears up for them.
+    if (process.env.PI_SUBAGENT_SCRATCH) return;
     for (const name of (await readdir(this.#root).catch(ignoreError("listing temporary folders"))) ?? []) {
       if (!name.startsWith(this.#machine) || isAlive(Number.parseInt(name.slice(this.#machine.length), 10))) continue;
       await rm(join(this.#root, name), { recursive: true, force: true }).catch(

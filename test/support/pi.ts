@@ -24,7 +24,8 @@ export class Rpc extends EventEmitter {
   constructor(args, options) {
     super();
     this.setMaxListeners(0);
-    this.process = spawn(process.execPath, [...(options.nodeArgs ?? []), PI, "--mode", "rpc", ...args], options);
+    const [program, ...first] = options.program ?? [process.execPath, ...(options.nodeArgs ?? []), PI];
+    this.process = spawn(program, [...first, "--mode", "rpc", ...args], options);
     this.exited = once(this.process, "exit");
     this.process.stdin.on("error", () => {});
     this.process.stderr.on("data", (text) => {
