@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { delegate } from "../test/support/model.ts";
 import { until } from "../test/support/sandbox.ts";
-import { BARE, benchBox, processorSeconds, residentSize, table, times } from "./measure.ts";
+import { benchBox, processorSeconds, residentSize, table, times } from "./measure.ts";
 
 const COUNT = 200;
 const POOL = 16;
@@ -16,17 +16,19 @@ export async function items() {
     await pi.delegate({ agent: "worker", prompt: "Audit nothing" });
     await until(() => box.processes().length === 0);
 
+    const bareBox = await benchBox({ pi: { packages: [] } });
     const bareBefore = processorSeconds(process.pid).children;
     const queue = [...names];
     const lane = async () => {
       while (queue.length > 0) {
-        const [bare, name] = [box.start(BARE), queue.pop()];
+        const [bare, name] = [bareBox.start(), queue.pop()];
         await bare.prompt(`Audit ${name}`);
         await bare.quit();
       }
     };
     await Promise.all(Array.from({ length: POOL }, lane));
     const bare = processorSeconds(process.pid).children - bareBefore;
+    await bareBox.close();
 
     const total = () => Object.values(processorSeconds(pi.process.pid)).reduce((sum, each) => sum + each);
     const [before, sizeBefore] = [total(), residentSize(pi.process.pid)];

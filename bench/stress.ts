@@ -9,6 +9,7 @@ import { createSandbox, signal, until } from "../test/support/sandbox.ts";
 
 const [RUNS = 1000, SEED = 1] = process.argv.slice(2).map(Number);
 const LIMITS = "inactivityTimeout: 20\nmaxTurns: 4";
+const SPENDERS = 2;
 const tally = {};
 let started = 0;
 
@@ -51,6 +52,22 @@ function task(model, random, depth = 1) {
         ];
     return plain(`completed ${answer} ${expected.replace(/^turn_limit/, "failed")}`, ...steps);
   }
+  if (roll >= 84 && roll < 88 && depth === 1) {
+    const reply = ({ model: id }) => (id === "main" ? { status: 402, text: "Out of quota" } : answer);
+    return { ...plain(`completed ${answer}$`, bash("true"), reply), model: "both" };
+  }
+  if (roll >= 80 && roll < 84 && depth === 1) {
+    started += SPENDERS;
+    const spender = { agent: "spender", prompt: model.script(...Array(30).fill(call("read", { path: "a.txt" }))) };
+    const boss = plain("cost_limit Reached its limit of \\$0.05", delegate(...Array(SPENDERS).fill(spender)), "never");
+    return { ...boss, agent: "frugal" };
+  }
+  if (roll >= 76 && roll < 80 && depth === 1) {
+    const typed = plain(`completed \\{"answer":"${answer}"\\}$`, "Prose first.", call("subagent_result", { answer }));
+    return { ...typed, schema: '{"type":"object"}' };
+  }
+  if (roll >= 72 && roll < 76 && depth === 1)
+    return { ...plain(`completed ${answer}$`, answer), initialContext: "parent" };
   const completed = plain(`completed ${answer}$`, bash("true"), answer);
   return depth === 1 && roll > 90 ? { ...completed, agent: "isolated" } : completed;
 }
@@ -67,8 +84,7 @@ async function batch(box, pi, random, { storm, excuse }) {
   const strike =
     storm &&
     sleep(random(1500)).then(() =>
-      box
-        .children()
+      [...box.children(), ...box.waiting()]
         .slice(0, 1 + random(2))
         .map(({ pid }) => signal(pid, random(4) ? "SIGKILL" : "SIGSTOP")),
     );
@@ -89,8 +105,10 @@ async function batch(box, pi, random, { storm, excuse }) {
   );
   let broken = false;
   for (const [index, id] of ids.entries()) {
-    const { outcome, cause, output } = ended.findLast((run) => run.id === id);
+    const { outcome, cause, output, cost } = ended.findLast((run) => run.id === id);
     const got = `${outcome} ${cause ?? output}`;
+    // The limit is $0.05, and each running child may overshoot it by one reply.
+    if (tasks[index].agent === "frugal") assert.ok(cost < 0.055 + SPENDERS * 0.01, `a tree spent $${cost}`);
     const expected = chain && broken ? "skipped" : tasks[index].expected;
     const excused = (storm && /killed by SIGKILL|No activity/.test(got)) || excuse?.test(got);
     assert.ok(new RegExp(`^${expected}`).test(got) || excused, `expected "${expected}", got "${got}"`);
@@ -99,13 +117,39 @@ async function batch(box, pi, random, { storm, excuse }) {
   }
 }
 
+/** Sends a message to a background run at any moment of its life. The child must read it once, and both answers arrive. */
+async function steered(box, pi, random) {
+  const [report, reply] = [`report-${++started}`, `reply-${started}`];
+  let [heard, reports] = [0, 0];
+  const message = box.model.script(() => ++heard && reply);
+  const from = pi.events.length;
+  const prompt = box.model.script(bash(`sleep 0.${random(3)}`), () => ++reports && { text: report, rate: 50 });
+  const { details } = await pi.tool("subagent", { background: true, calls: [{ agent: "level-1", prompt }] });
+  await sleep(random(1500));
+  await pi.tool("subagent_control", { action: "message", id: details.runs[0].id, message });
+  const results = () =>
+    pi.events
+      .slice(from)
+      .flatMap(({ type, message }) => (type === "message_end" && message.role === "custom" ? message.content : []));
+  await until(() => results().join().includes(reply), 300);
+  const times = (text) => results().join().split(text).length - 1;
+  assert.deepEqual([heard, times(reply), times("] completed:")], [1, 1, results().length]);
+  assert.equal(times(report), reports, "a report that was written arrives");
+  tally.steered = (tally.steered ?? 0) + 1;
+}
+
 async function lane(number, isOver, { spoil, excuse } = {}) {
-  const box = await createSandbox({ record: false });
+  const box = await createSandbox({
+    record: false,
+    settings: { models: { both: ["scripted/main", "scripted/small"] } },
+  });
   let restore;
   try {
     box.repository();
     for (const depth of [1, 2, 3]) box.agent(`level-${depth}`, LIMITS);
     box.agent("isolated", `${LIMITS}\nisolation: worktree`);
+    box.agent("frugal", "maxCost: 0.05\ninactivityTimeout: 20");
+    box.agent("spender", "inactivityTimeout: 20");
     restore = spoil?.(box);
     if (spoil && !restore) return;
     const random = seeded(SEED * 7919 + number * 104_729);
@@ -113,15 +157,19 @@ async function lane(number, isOver, { spoil, excuse } = {}) {
     const descriptors = () => (process.platform === "linux" ? readdirSync(`/proc/${pi.process.pid}/fd`).length : 0);
     await pi.delegate({ agent: "isolated", session: "first", prompt: "Hello" });
     await until(() => box.processes().length === 0);
-    const before = descriptors();
-    while (!isOver()) await batch(box, pi, random, { storm: random(6) === 0, excuse });
+    // A spare child has three pipes, and its tether one.
+    const before = descriptors() + (box.waiting().length > 0 ? 0 : 4);
+    while (!isOver()) {
+      if (!spoil && random(4) === 0) await steered(box, pi, random);
+      else await batch(box, pi, random, { storm: random(6) === 0, excuse });
+    }
 
     await until(() => box.processes().length === 0);
     await until(() => descriptors() <= before);
     await pi.quit();
     assert.deepEqual([pi.stderr, pi.events.filter(({ type }) => type === "extension_error")], ["", []]);
     assert.deepEqual(
-      [box.temporary(), box.files(box.agentDir, /\.(owner|draft)$|jsonl\.lock$/), box.git("branch")],
+      [box.temporary(), box.files(box.agentDir, /\.(owner|draft|cost)$|jsonl\.lock$/), box.git("branch")],
       [[], [], "* main"],
     );
   } finally {

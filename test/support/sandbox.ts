@@ -144,7 +144,7 @@ function processesOf(root) {
   return rows.split("\n").flatMap((row) => {
     const [, pid, ppid, state, command] = /^\s*(\d+) +(\d+) (\S+)\s+(.*)/.exec(row) ?? [];
     if (!command?.includes(`SANDBOX=${root}`) || state.startsWith("Z")) return [];
-    const isPi = /^pi\b|^\S+ \S+cli\.js --mode rpc/.test(command);
+    const isPi = /^pi\b|^\S+( --\S+)* \S+cli\.js --mode rpc/.test(command);
     const depth = isPi ? Number(/PI_SUBAGENT_DEPTH=(\d+)/.exec(command)?.[1]) : undefined;
     const isWaiting = depth > 0 && !command.startsWith("pi-subagent");
     const tethers = Number(/pi-subagent-tether (\d+)/.exec(command)?.[1]);
