@@ -59,7 +59,7 @@ function task(model, random, depth = 1) {
   if (roll >= 80 && roll < 84 && depth === 1) {
     started += SPENDERS;
     const spender = { agent: "spender", prompt: model.script(...Array(30).fill(call("read", { path: "a.txt" }))) };
-    const boss = plain("cost_limit Reached its limit of \\$0.05", delegate(...Array(SPENDERS).fill(spender)), "never");
+    const boss = plain("cost_limit Reached its limit of \\$0.05", delegate(...Array(SPENDERS).fill(spender)), relay);
     return { ...boss, agent: "frugal" };
   }
   if (roll >= 76 && roll < 80 && depth === 1) {

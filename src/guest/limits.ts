@@ -1,6 +1,7 @@
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import type { ExtensionAPI, SessionManager } from "@earendil-works/pi-coding-agent";
 import type { Budget } from "../guards.ts";
+import { logError } from "../log.ts";
 import { USAGE_KIND } from "../names.ts";
 import type { Emit, GuestCommand, GuestConfig, GuestEvent } from "./protocol.ts";
 import { budgetFileOf, WARN_AT } from "./protocol.ts";
@@ -66,23 +67,35 @@ function trackBudgets(
   { budgets: above, maxCost, sessionFile }: GuestConfig,
 ) {
   const own = maxCost !== undefined && sessionFile ? [{ file: budgetFileOf(sessionFile), limit: maxCost }] : [];
-  for (const { file } of own) writeFileSync(file, "");
+  for (const { file } of own) rmSync(file, { force: true });
   const budgets = [...own, ...above];
   process.env.PI_SUBAGENT_BUDGETS = JSON.stringify(budgets);
   const newCost = costMeter(sessionManager);
+  let ownTotal = 0;
   const record = () => {
     const cost = newCost();
-    if (cost > 0) for (const { file } of budgets) appendFileSync(file, `${cost}\n`);
+    ownTotal += cost;
+    if (cost > 0) for (const budget of budgets) addTo(budget, cost);
   };
   if (budgets.length > 0) pi.on("tool_execution_start", record);
-  const totalOf = ({ file }: Budget) =>
-    readFileSync(file, "utf8")
-      .split("\n")
-      .reduce((sum, line) => sum + Number(line), 0);
   return (share: number) => {
     record();
-    return budgets.find((budget) => totalOf(budget) >= budget.limit * share);
+    return budgets.find((budget) => Math.max(ownTotal, totalOf(budget)) >= budget.limit * share);
   };
+}
+
+/** On a full disk, each child is still held to the limit by what it has spent itself. */
+function addTo({ file }: Budget, cost: number): void {
+  try {
+    appendFileSync(file, `${cost}\n`);
+  } catch (error) {
+    logError("recording a cost", error);
+  }
+}
+
+function totalOf({ file }: Budget): number {
+  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
+  return lines.reduce((sum, line) => sum + Number(line), 0);
 }
 
 /** Returns the function that says what the session has cost since its last call. Subagents count their own cost. */
