@@ -1,8 +1,6 @@
-import { existsSync, realpathSync } from "node:fs";
-import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { getPackageDir, hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
-import { isInside } from "./files.ts";
+import { hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+import { isPiCommand, piTooOld } from "./host.ts";
 import type { Startup } from "./plan/startup.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";
 import type { SubagentSession } from "./session/session.ts";
@@ -30,6 +28,8 @@ export class Bootstrap implements Startup {
 
   /** Pi's loader gives each extension its own copy of this module, so the copies find each other over its event bus. */
   static find(pi: ExtensionAPI, ctx: ExtensionContext): Bootstrap {
+    const problem = piTooOld();
+    if (problem) throw new Error(problem);
     const found: Bootstrap[] = [];
     pi.events.emit(FIND_EVENT, found);
     if (found[0]) return found[0];
@@ -63,11 +63,4 @@ export class Bootstrap implements Startup {
   #noteTrust(ctx: ExtensionContext): void {
     this.trustWasAsked = hasTrustRequiringProjectResources(ctx.cwd);
   }
-}
-
-/** Whether this process is Pi's own program. That names itself `pi`, unless an extension has renamed it since. */
-function isPiCommand(): boolean {
-  const [, script = ""] = process.argv;
-  if (/^pi(-rpc|-subagent)?$/.test(process.title)) return true;
-  return existsSync(script) && isInside(join(realpathSync(getPackageDir()), "dist"), realpathSync(script));
 }

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { isAbsolute, join, relative, sep, win32 } from "node:path";
 
 export function readBytes(file: string, start: number, end: number): Buffer {
   const bytes = Buffer.allocUnsafe(end - start);
@@ -12,7 +12,10 @@ export function readBytes(file: string, start: number, end: number): Buffer {
   }
 }
 
+/** Reads a path as Pi's tools do: with `~`, and on Windows with the drives of Git Bash, Cygwin and WSL. */
 export function expandHome(path: string): string {
+  const drive = process.platform === "win32" && /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/(.*))?$/i.exec(path);
+  if (drive) return win32.join(`${drive[1]?.toUpperCase()}:\\`, drive[2] ?? "");
   return path.replace(/^~(?=$|[\\/])/, () => homedir());
 }
 

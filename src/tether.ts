@@ -1,23 +1,34 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { ChildProcess, type SpawnOptions, spawn, spawnSync } from "node:child_process";
 import { ignoreError } from "./log.ts";
+import { LOGIN_SECONDS } from "./logins.ts";
+import { wrapMethod } from "./wrap.ts";
 
 const NAME = "pi-subagent-tether";
+/** An argument that shows a process to be a tether, or a child, which has a gentler one already. */
+const TETHERED = /^pi-subagent-tether$|\/guest\/guest\.ts$/;
 
 // A line on stdin means "let go". End of input without one means that the holder died, or wants the group gone.
-// `pkill -s` reaches commands such as `timeout`, which move to a process group of their own.
+// Commands such as `timeout` move to a group of their own. `ps` finds them by descent, which is all that macOS offers,
+// and `pkill -s` finds those too whose parent is gone.
 const SCRIPT = `read -r line && exit
-if [ "$2" -gt 0 ]; then kill -TERM "-$1" && kill -CONT "-$1" && sleep "$2"; fi
+await_login() {
+  while [ -e "$2" ] && kill -0 "-$1" && [ $((waited += 1)) -le ${LOGIN_SECONDS} ]; do sleep 1; done
+}
+if [ -n "$2" ]; then waited=0; await_login "$@"; kill -TERM "-$1" && kill -CONT "-$1" && sleep 2; await_login "$@"; fi
+kill -STOP "-$1" && for group in $(ps -A -o pid= -o ppid= -o pgid= | awk -v root="$1" '
+  { parent[$1] = $2; group[$1] = $3 }
+  END { for (pid in parent) for (up = pid; up + 0 > 1; up = parent[up]) if (group[up] == root) { print group[pid]; break } }')
+do kill -KILL "-$group"; done
 kill -KILL "-$1"; pkill -KILL -s "$1"`;
 
 /**
  * Ties the process group that `pid` leads to the life of this process. No handler runs on SIGKILL, but the
- * kernel still closes our pipes, so a waiting shell does the killing. On Windows, Node's job object does this.
- * The returned function ends the tie, and with `kill` also what is left of the group.
+ * kernel still closes our pipes, so a waiting shell does the killing. A Pi, for which `loginLock` is given, is asked
+ * first. The returned function ends the tie, and with `kill` also what is left of the group.
  */
-export function tether(pid: number | undefined, graceSeconds = 0): (kill?: boolean) => void {
+export function tether(pid: number | undefined, loginLock = ""): (kill?: boolean) => void {
   if (!pid || process.platform === "win32") return () => {};
-  const shell = spawn("/bin/sh", ["-c", SCRIPT, NAME, String(pid), String(graceSeconds)], {
+  const shell = spawn("/bin/sh", ["-c", SCRIPT, NAME, String(pid), loginLock], {
     cwd: "/",
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
@@ -32,22 +43,29 @@ export function tether(pid: number | undefined, graceSeconds = 0): (kill?: boole
  * their own, which outlive it. What a finished command left behind on purpose is let go, as Pi lets it go.
  */
 export function tetherCommands(): () => void {
-  const onCreate = (message: unknown) => {
-    const command = (message as { process: ChildProcess }).process;
-    command.once("spawn", () => {
-      if (command.spawnargs.includes(NAME) || !leadsGroup(command.pid)) return;
-      const release = tether(command.pid);
-      command.once("exit", (_code, signal) => release(signal !== null));
+  const running = new Set<number>();
+  // Every way to start a process passes through this method. Bun has the diagnostics channel for that only since 1.5.
+  const commands = ChildProcess.prototype as ChildProcess & { spawn(options: SpawnOptions): unknown };
+  const stopWatching = wrapMethod(commands, "spawn", function (start, options) {
+    const result = start(options);
+    const { pid } = this;
+    if (!pid || !options.detached || this.spawnargs.some((word) => TETHERED.test(word))) return result;
+    const release = tether(pid);
+    running.add(pid);
+    this.once("exit", (_code, signal) => {
+      running.delete(pid);
+      release(signal !== null);
     });
+    return result;
+  });
+  // When Pi kills a command's group, the line of descent is lost with it, so the script has to run first.
+  const stopKilling = wrapMethod(process, "kill", (kill, pid, signal) => {
+    if (signal !== "SIGKILL" || !running.has(-pid)) return kill(pid, signal);
+    const { error } = spawnSync("/bin/sh", ["-c", SCRIPT, NAME, String(-pid)], { stdio: "ignore" });
+    return error ? kill(pid, signal) : true;
+  });
+  return () => {
+    stopWatching();
+    stopKilling();
   };
-  subscribe("child_process", onCreate);
-  return () => unsubscribe("child_process", onCreate);
-}
-
-function leadsGroup(pid: number | undefined): boolean {
-  try {
-    return pid !== undefined && process.kill(-pid, 0);
-  } catch {
-    return false;
-  }
 }

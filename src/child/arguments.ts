@@ -1,7 +1,8 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { getPackageDir } from "@earendil-works/pi-coding-agent";
+import { isPiCommand } from "../host.ts";
 import type { BootSpec } from "./spec.ts";
 
 const GUEST = fileURLToPath(new URL("../guest/guest.ts", import.meta.url));
@@ -34,9 +35,13 @@ export function commandLine({ process: spec, guest }: BootSpec): string[] {
   ];
 }
 
-/** The command that starts this same Pi install. `process.argv` would be the host application under Pi's SDK. */
+/** The command that starts this same Pi. An application that embeds Pi and is not run by Node needs one on the PATH. */
 function thisPi(): string[] {
-  if (!/^(node|bun)/i.test(basename(process.execPath))) return [process.execPath];
-  const root = getPackageDir();
-  return [process.execPath, join(root, JSON.parse(readFileSync(join(root, "package.json"), "utf8")).bin.pi)];
+  const { execPath, argv } = process;
+  const isCompiled = /\$bunfs|~BUN/.test(argv[1] ?? "");
+  if (isCompiled) return isPiCommand() || /^pi(\.exe)?$/.test(basename(execPath)) ? [execPath] : ["pi"];
+  const runsScripts = isPiCommand() || /^(node|nodejs|bun)[-\d.]*(\.exe)?$/i.test(basename(execPath));
+  const manifest = join(getPackageDir(), "package.json");
+  const script = runsScripts && existsSync(manifest) && JSON.parse(readFileSync(manifest, "utf8")).bin?.pi;
+  return script ? [execPath, join(getPackageDir(), script)] : ["pi"];
 }

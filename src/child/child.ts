@@ -22,12 +22,18 @@ export interface Child {
   readonly exited: Promise<string>;
   /** Tells a child that will have to wait to use that time for loading what its first request needs. */
   warm(): void;
-  /** Resolves when the child can take a prompt, and rejects with a `StartError` when it never will. */
-  start(spec: ChildSpec): Promise<void>;
+  /**
+   * Resolves when the child can take a prompt, and rejects with a `StartError` when it never will. While a `command`
+   * has not started Pi, `onQueue` hears what is known of that wait, and then undefined.
+   */
+  start(spec: ChildSpec, onQueue: (queue?: string) => void): Promise<void>;
   /** Passes on what the child says, beginning with what it said while it started. */
   listen(listener: ChildListener): void;
   send(command: RpcCommand | RpcExtensionUIResponse): void;
-  /** Ends the process, asking first. `busy` lets it abort its work and report what that cost before it goes. */
+  /**
+   * Ends the process, asking first. `busy` lets it abort its work and report what that cost before it goes.
+   * This resolves before `exited` when the child may be storing a login.
+   */
   end(busy: boolean): Promise<void>;
 }
 

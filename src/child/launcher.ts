@@ -31,11 +31,11 @@ class LaunchedChild implements Child {
     this.#process.warm();
   }
 
-  async start(spec: ChildSpec): Promise<void> {
+  async start(spec: ChildSpec, onQueue: (queue?: string) => void): Promise<void> {
     const delays = [...LOCK_RETRY_MS];
     for (;;) {
       try {
-        return await this.#process.start(spec.guest);
+        return await this.#process.start(spec.guest, onQueue);
       } catch (error) {
         const kind = error instanceof StartError ? error.kind : "refused";
         const lockDelay = kind === "locked_out" ? delays.shift() : undefined;

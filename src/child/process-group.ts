@@ -1,6 +1,8 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { codeOf } from "../errors.ts";
 import { ignoreError, logError } from "../log.ts";
+import { LOGIN_SECONDS } from "../logins.ts";
 import { tether } from "../tether.ts";
 
 /** How long each step from asking to SIGKILL may take. */
@@ -20,13 +22,15 @@ export class ProcessGroup {
   readonly leader: ChildProcessWithoutNullStreams;
   /** Resolves when the process has exited and its output has been read. */
   readonly closed: Promise<Exit>;
+  readonly #loginLock: string;
   #isAlive = true;
 
-  constructor([command = "", ...args]: string[], options: { cwd: string; env: NodeJS.ProcessEnv }) {
+  constructor([command = "", ...args]: string[], options: { cwd: string; env: NodeJS.ProcessEnv }, loginLock: string) {
+    this.#loginLock = loginLock;
     // In a group of its own, Ctrl+C in the terminal misses the child, and one signal reaches it behind a wrapper.
     const leader = spawn(command, args, { ...options, detached: process.platform !== "win32", windowsHide: true });
     this.leader = leader;
-    const releaseTether = tether(leader.pid, 2);
+    const releaseTether = tether(leader.pid, loginLock);
     // A write to a dead process fails, and its exit says why. Out of descriptors, Node leaves the pipes unset.
     leader.stdin?.on("error", ignoreError("writing to a child"));
     this.closed = new Promise((resolve) => {
@@ -50,18 +54,24 @@ export class ProcessGroup {
   }
 
   /** Waits for `event` or the exit, but for no longer than the grace period. */
-  async allowTimeFor(event: Promise<unknown>): Promise<void> {
+  async allowTimeFor(event: Promise<unknown>, ms = GRACE_MS): Promise<void> {
     const expired = Promise.withResolvers<void>();
-    const timer = setTimeout(expired.resolve, GRACE_MS);
+    const timer = setTimeout(expired.resolve, ms);
     await Promise.race([event, this.closed, expired.promise]);
     clearTimeout(timer);
   }
 
-  async kill(): Promise<void> {
-    this.#signal("SIGTERM");
-    this.#signal("SIGCONT");
-    await this.allowTimeFor(this.closed);
-    this.#signal("SIGKILL");
+  /** While a login is being renewed, the signals wait, and `onDelay` is called. */
+  async kill(onDelay: () => void): Promise<void> {
+    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+      this.#signal("SIGCONT");
+      if (this.#isAlive && existsSync(this.#loginLock)) {
+        onDelay();
+        await this.allowTimeFor(this.closed, LOGIN_SECONDS * 1000);
+      }
+      this.#signal(signal);
+      await this.allowTimeFor(this.closed);
+    }
     await this.closed;
   }
 
@@ -69,8 +79,12 @@ export class ProcessGroup {
     const { pid, exitCode } = this.leader;
     if (!pid || !this.#isAlive) return;
     if (process.platform === "win32") {
-      const onEnd = (error?: Error) => error && logError("killing a child", error);
-      if (exitCode === null) void import("tree-kill").then(({ default: kill }) => kill(pid, signal, onEnd));
+      const onEnd = (error?: Error) => {
+        if (error) logError("killing a child's tree", error);
+        this.leader.kill("SIGKILL");
+      };
+      if (exitCode === null && signal !== "SIGCONT")
+        void import("tree-kill").then(({ default: kill }) => kill(pid, signal, onEnd));
       return;
     }
     try {

@@ -3,6 +3,7 @@ import type { RpcCommand, RpcExtensionUIResponse } from "@earendil-works/pi-codi
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import type { StartupCommand } from "../guest/protocol.ts";
 import { CHANNEL, EXIT_LOCK_LOST, missingExtensionCause } from "../guest/protocol.ts";
+import { loginLock } from "../logins.ts";
 import { oneLine } from "../text.ts";
 import { commandLine } from "./arguments.ts";
 import type { ChildListener, ChildRecord } from "./child.ts";
@@ -12,8 +13,8 @@ import type { Exit } from "./process-group.ts";
 import { ProcessGroup } from "./process-group.ts";
 import { RecordReader } from "./records.ts";
 import type { BootSpec, ChildSpec, ProcessSpec } from "./spec.ts";
+import { StartClock } from "./start-clock.ts";
 
-const START_DEADLINE_SECONDS = 60;
 const STDERR_TAIL = 2000;
 const MAX_EARLY_RECORDS = 50;
 const ABORT_ID = "abort";
@@ -27,19 +28,22 @@ export class RpcProcess {
   readonly #parked = Promise.withResolvers<void>();
   readonly #ready = Promise.withResolvers<void>();
   readonly #aborted = Promise.withResolvers<void>();
+  readonly #storingLogin = Promise.withResolvers<void>();
+  #clock: StartClock | undefined;
   #isReady = false;
   /** Why this side ended the process before it was ready. */
   #failure: StartError | undefined;
+  #hasBegun = false;
   #stderr = "";
   #listener: ChildListener | undefined;
   /** The dialogs and guest events from before a run was listening. */
   readonly #earlyRecords: ChildRecord[] = [];
 
   constructor(spec: BootSpec) {
-    const { cwd, env, extensionFlags } = spec.process;
+    const { cwd, agentDir, env, extensionFlags } = spec.process;
     const argv = commandLine(spec);
     this.#spec = spec;
-    this.#group = new ProcessGroup(argv, { cwd, env: { ...process.env, ...env } });
+    this.#group = new ProcessGroup(argv, { cwd, env: { ...process.env, ...env } }, loginLock(agentDir));
     const { pid, stdout, stderr } = this.#group.leader;
     this.#log = new ChildLog(pid, spec, argv);
     this.exited = this.#group.closed.then((exit) => {
@@ -56,24 +60,25 @@ export class RpcProcess {
       this.#log.stderr(text);
       const recent = this.#stderr + text;
       this.#stderr = recent.slice(-STDERR_TAIL);
+      this.#clock?.hear(this.#stderr);
       if (this.#isReady || !isLockedOut(recent, spec.process)) return;
       this.#failStart("locked_out", "The child was locked out of Pi's own files.");
     });
-    this.#write({ type: "guest_boot", cwd, env, flags: extensionFlags });
+    this.#write({ type: "guest_boot", cwd, env: { ...inheritedRestrictions(), ...env }, flags: extensionFlags });
   }
 
   warm(): void {
     this.#write({ type: "guest_warm", model: this.#spec.guest.models[0] });
   }
 
-  async start(config: ChildSpec["guest"]): Promise<void> {
+  async start(config: ChildSpec["guest"], onQueue: (queue?: string) => void): Promise<void> {
     this.#log.hideSecretsOf(config);
-    const expire = () => this.#failStart("timeout", `The child did not start within ${START_DEADLINE_SECONDS} s.`);
-    const deadline = setTimeout(expire, START_DEADLINE_SECONDS * 1000);
+    const wrapper = this.#hasBegun ? undefined : this.#spec.process.command?.[0];
+    this.#clock = new StartClock(wrapper, (cause) => this.#failStart("timeout", cause), onQueue);
     // A child that is stopped while it boots must not find its start waiting in the pipe.
     void this.#parked.promise.then(() => this.#write({ type: "guest_start", config }));
     const exit = await Promise.race([this.#ready.promise, this.exited]);
-    clearTimeout(deadline);
+    this.#clock.stop();
     if (exit !== undefined) throw this.#failure ?? new StartError("exited", exit);
   }
 
@@ -93,9 +98,13 @@ export class RpcProcess {
       await this.#group.allowTimeFor(this.#aborted.promise);
     }
     this.#group.leader.stdin?.end();
-    // Until it is ready, Pi has nothing to save.
+    await Promise.race([this.#exit(), this.#storingLogin.promise]);
+  }
+
+  async #exit(): Promise<void> {
+    // Until it is ready, Pi has no shutdown to go through.
     if (this.#isReady) await this.#group.allowTimeFor(this.exited);
-    await this.#group.kill();
+    await this.#group.kill(this.#storingLogin.resolve);
   }
 
   #write(command: RpcCommand | RpcExtensionUIResponse | StartupCommand): void {
@@ -107,6 +116,7 @@ export class RpcProcess {
     // An error thrown from a stream's callback would end Pi, and any program in the child can write to its stdout.
     try {
       const record = unwrapGuestEvent(raw);
+      if (record.type === "guest" && record.event.type === "storing_login") this.#storingLogin.resolve();
       if (record.type === "extension_error") this.#log.extensionError(record);
       if (record.type === "response" && record.id === ABORT_ID) this.#aborted.resolve();
       else if (this.#listener) this.#listener.onRecord(record);
@@ -118,6 +128,8 @@ export class RpcProcess {
 
   #receiveAtStart(record: ChildRecord): void {
     const event = record.type === "guest" ? record.event : undefined;
+    this.#hasBegun = true;
+    this.#clock?.piHasBegun();
     if (event?.type === "parked") this.#parked.resolve();
     else if (event?.type === "stale") this.#failStart("stale", "The child's configuration changed while it waited.");
     else if (event?.type === "refused") this.#failStart("refused", oneLine(event.cause, 1000));
@@ -138,7 +150,7 @@ export class RpcProcess {
   }
 
   #describeExit({ code, signal, error }: Exit): string {
-    if (error) return `The child could not be started: ${error.message}.`;
+    if (error) return `The child could not be started: ${error.message}. The \`command\` setting says how to start Pi.`;
     if (code === EXIT_LOCK_LOST) return "Another process took over this session while the child was suspended.";
     const [model] = this.#spec.guest.models;
     const lacksModel = !this.#isReady && /Unknown provider|Model .* not found/.test(this.#stderr);
@@ -153,6 +165,12 @@ export class RpcProcess {
       dialog && `An extension asked "${oneLine(dialog.title)}" at start-up, when Pi cannot take an answer.`;
     return [cause, question, oneLine(this.#stderr, STDERR_TAIL)].filter(Boolean).join(" ");
   }
+}
+
+/** What binds this Pi binds its child, even behind a wrapper that passes on no environment. */
+function inheritedRestrictions(): Record<string, string> {
+  const variables = Object.entries(process.env as Record<string, string>);
+  return Object.fromEntries(variables.filter(([name]) => /^PI_SUBAGENT_|^GIT_CEILING_DIRECTORIES$/.test(name)));
 }
 
 function unwrapGuestEvent(record: ChildRecord): ChildRecord {

@@ -1,7 +1,10 @@
 // Holds a booted child still, before any other extension's hook, until the parent says what it is for.
 
+import { existsSync, writeSync } from "node:fs";
 import { AgentSession, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
+import { piTooOld } from "../host.ts";
+import { exitAfterInputEnds, protectLogins } from "./exit.ts";
 import { findModel } from "./model.ts";
 import type { Emit, ExtensionFlags, GuestConfig, StartupCommand } from "./protocol.ts";
 import { emitter, WARM_EVENT } from "./protocol.ts";
@@ -21,6 +24,11 @@ type Configure = (start: ChildStart) => Promise<() => Promise<void>>;
  * one way in which an extension can reach its `AgentSession`, and can act both before and after all other extensions.
  */
 export async function parkChild(pi: ExtensionAPI, configure: Configure): Promise<void> {
+  const problem = piTooOld();
+  if (problem) throw new Error(problem);
+  // Any record tells the parent that the wait in a cluster's queue is over. Pi has diverted `process.stdout`.
+  writeSync(1, '{"type":"guest_loaded"}\n');
+  exitAfterInputEnds();
   const commands = readCommands();
   const { value: boot } = await commands.next();
   if (boot?.type !== "guest_boot") throw new Error("The guest extension runs only in a subagent's child.");
@@ -37,6 +45,7 @@ export async function parkChild(pi: ExtensionAPI, configure: Configure): Promise
     const emit = emitter(bindings.uiContext);
     try {
       const config = await waitForStart(pi, this, commands, emit);
+      protectLogins(this, emit);
       const finish = await configure({ session: this, config, flags: boot.flags, emit });
       // Pi cannot take the answer to a dialog that a start-up hook awaits. With nothing else to wait for, it exits.
       process.stdin.unref?.();
@@ -84,6 +93,8 @@ async function waitForStart(
 
 /** A spare child boots before its conversation is known. */
 function openSession(session: AgentSession, file: string | undefined): void {
+  if (file && !existsSync(file))
+    throw new Error(`The child cannot see ${file}; its \`command\` must share that folder.`);
   if (!file || file === session.sessionFile) return;
   session.sessionManager.setSessionFile(file);
   session.refreshContext();

@@ -48,7 +48,8 @@ export async function warm(session: AgentSession, model: Model<Api> | undefined,
     // The first real request is merely slower.
     logError("warming up", error);
   } finally {
-    server.close().closeAllConnections();
+    server.close();
+    server.closeAllConnections();
   }
 }
 

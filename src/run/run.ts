@@ -70,6 +70,7 @@ export class Run {
   readonly #heldMessages: string[] = [];
   #end: { outcome: Outcome; cause?: string } | undefined;
   #lease: RunLease | undefined;
+  #child: Child | undefined;
   #connection: Connection | undefined;
   #watchdog: Watchdog | undefined;
 
@@ -133,13 +134,14 @@ export class Run {
     if (!workspace || this.#end) return;
 
     const { child, conversation, worktree } = workspace;
+    this.#child = child;
     worktree?.enter();
     for (const note of worktree?.notes ?? []) this.#note(note);
     this.#update({ phase: "starting" });
     watchdog.touch();
     const spec = workspace.specFor(plan);
     spec.guest.env.PI_SUBAGENT_MAX_SUBAGENTS = String(this.#deps.childPoolSize());
-    await this.#unlessEnded(child.start(spec));
+    await this.#unlessEnded(child.start(spec, (queue) => this.#onQueue(queue)));
     if (this.#end) return;
 
     if (plan.workplace.isolated && !worktree)
@@ -183,6 +185,14 @@ export class Run {
     return this.#unlessEnded(lease.ready);
   }
 
+  /** No clock runs while the child's `command` has not started Pi. */
+  #onQueue(queue: string | undefined): void {
+    if (this.#end) return;
+    this.#watchdog?.setPaused(queue !== undefined);
+    if (queue) this.#update({ status: "queued", phase: undefined, startedAt: undefined, queue });
+    else this.#update({ status: "running", phase: "starting", startedAt: Date.now(), queue });
+  }
+
   #stopOn(signal: AbortSignal | undefined): void {
     const interrupt = () => this.#finish("stopped", "Interrupted by the user.");
     if (signal?.aborted) interrupt();
@@ -212,6 +222,7 @@ export class Run {
   /** The first cause wins. */
   #finish(outcome: Outcome, cause?: string): void {
     if (this.#end) return;
+    if (this.snapshot.queue && outcome === "stopped") this.#note(`It was still queued: ${this.snapshot.queue}`);
     this.#end = { outcome, cause: cause && clip(cause, 3000) };
     this.#watchdog?.stop();
     this.#connection?.cancelDialogs();
@@ -231,9 +242,10 @@ export class Run {
     const otherFiles = completed ? undefined : await this.#findOtherChanges();
     this.#update({ ...finalFields(this.snapshot), ...end, ...answer, worktree, otherFiles });
     this.#listeners.clear();
-    this.#lease = this.#connection = this.#watchdog = undefined;
+    const exited = this.#child?.exited;
+    this.#lease = this.#child = this.#connection = this.#watchdog = undefined;
     onDone(this.snapshot);
-    await released;
+    await Promise.all([released, exited]);
   }
 
   /** Commands change files too. A worktree's diffstat shows those already. */
@@ -288,7 +300,7 @@ function plannedFields({ agent, workplace, child, notes }: Plan): Partial<Snapsh
 
 function finalFields({ steps }: Snapshot): Partial<Snapshot> {
   return {
-    ...{ status: "idle", endedAt: Date.now(), phase: undefined, asking: undefined, retry: undefined },
+    ...{ status: "idle", endedAt: Date.now(), phase: undefined, queue: undefined, asking: undefined, retry: undefined },
     steps: steps.map((step) => (step.state === "running" ? { ...step, state: "failed" } : step)),
   };
 }

@@ -85,6 +85,7 @@ if (process.argv.includes("die-at-start")) {
   console.error("Error: no such extension");
   process.exit(1);
 }
+await send({ type: "guest_loaded" });
 if (process.argv.includes("hang-at-start")) forever();
 else {
   for await (const line of createInterface({ input: process.stdin })) {
