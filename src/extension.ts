@@ -6,6 +6,7 @@ import type { ExtensionAPI, ExtensionContext, ToolRenderers } from "@earendil-wo
 import { Bootstrap } from "./bootstrap.ts";
 import { readGuards } from "./guards.ts";
 import { WARM_EVENT } from "./guest/protocol.ts";
+import { piTooOld } from "./host.ts";
 import { ignoreError } from "./log.ts";
 import { JOURNAL_ENTRY, RESULT_MESSAGE } from "./names.ts";
 import { addPromptSection } from "./prompt-section.ts";
@@ -19,6 +20,14 @@ export default function extension(pi: ExtensionAPI): void {
     description: "Refuse an agent that is already delegating",
   });
   pi.registerFlag("no-subagent-prevent-cycles", { type: "boolean", description: "Let an agent call itself" });
+
+  const problem = piTooOld();
+  if (problem) {
+    pi.on("session_start", ({ reason }, ctx) => {
+      if (reason === "startup") ctx.hasUI ? ctx.ui.notify(problem, "warning") : console.error(problem);
+    });
+    return;
+  }
 
   const bootstrap = new Bootstrap(pi);
   const { depth, maxDepth } = readGuards(bootstrap.flags.unknownFlags).guards;

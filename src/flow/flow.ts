@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
 import { messageOf } from "../errors.ts";
-import { type Checkout, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
+import { type Checkout, checkGitVersion, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
 import { abortRebase, commitWork, fastForward, rebase } from "../git/merge.ts";
 import { changes } from "../git/stage.ts";
 import { isIntact, type Worktree } from "../git/worktree.ts";
@@ -60,6 +60,7 @@ export class Flow {
   /** Throws the reason when a flow cannot start here. Changes nothing. */
   static async plan(specs: UnitSpec[], supervisor: Supervisor, { cwd, catalog }: Parent): Promise<Flow> {
     checkUnits(specs);
+    await checkGitVersion(cwd);
     const implementer = findAgent(catalog, "implementer");
     const reviewer = specs.some(({ review }) => review) ? findAgent(catalog, "reviewer") : undefined;
     const worktrees = await supervisor.worktrees();

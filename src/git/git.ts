@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { realpath } from "node:fs/promises";
 import { delimiter, dirname, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { tooOld } from "../host.ts";
 import { logError } from "../log.ts";
 
 /** Git obeys these over the working directory. They are set when Pi itself runs from a git hook. */
@@ -12,6 +13,7 @@ export const NO_REDIRECTS = {
   GIT_WORK_TREE: undefined,
   GIT_INDEX_FILE: undefined,
 };
+const OLDEST_GIT = "2.31";
 const UNATTENDED = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", GIT_EDITOR: "true" };
 
 export interface GitOptions {
@@ -81,6 +83,13 @@ export async function runGit(root: string, args: string[], options: GitOptions =
 export function gitError([command]: string[], { code, stdout, stderr }: GitExit): Error {
   const said = `${stderr}\n${stdout}`.trim().slice(-2000) || `exit code ${code}`;
   return new Error(`git ${command} failed: ${said}`);
+}
+
+/** Throws when git is too old, which would otherwise show only after the work is done. */
+export async function checkGitVersion(cwd: string): Promise<void> {
+  const version = (await git(cwd, ["version"])).replace("git version ", "");
+  const problem = tooOld("git", version, OLDEST_GIT);
+  if (problem) throw new Error(problem);
 }
 
 export async function isAncestor(root: string, older: string, newer: string): Promise<boolean> {

@@ -1,6 +1,6 @@
 // Lets a worktree use the user's installed Node packages.
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, realpath, symlink, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, readdir, readFile, realpath, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { codeOf } from "../errors.ts";
 import { isInside } from "../files.ts";
@@ -37,6 +37,8 @@ export async function linkPackages({ root, path }: Worktree): Promise<void> {
         await mkdir(join(path, dir), { recursive: true });
         const script = entry.isFile() && dir.endsWith(".bin") && (await portableScript(root, source));
         if (script) await writeFile(join(path, name), script, { mode: 0o755 });
+        // Windows has junctions only for folders.
+        else if (entry.isFile() && process.platform === "win32") await copyFile(source, join(path, name));
         else await symlink(isOwn ? join(path, relative(root, source)) : source, join(path, name), "junction");
       }
     }
@@ -52,12 +54,17 @@ function isOwnCode(root: string, file: string): boolean {
   return isInside(root, file) && !/(^|[\\/])node_modules[\\/]/.test(relative(root, file));
 }
 
-/** pnpm's programs are scripts that look for their code from the folder they are called in, which a link would change. */
+/** The programs of pnpm, and all on Windows, are scripts that look for their code from the folder they are called in. */
 async function portableScript(root: string, file: string): Promise<string | undefined> {
   const text = await readFile(file, "utf8");
-  const code = text.startsWith("#!/bin/sh") && /"\$basedir\/(\.\.[^"]+)"/.exec(text)?.[1];
-  if (!code || !existsSync(join(dirname(file), code))) return undefined;
-  return isOwnCode(root, await realpath(join(dirname(file), code)))
-    ? text
-    : `#!/bin/sh\nexec ${shellWord(file)} "$@"\n`;
+  const isForWindows = /\.(cmd|ps1)$/i.test(file);
+  const route =
+    isForWindows || text.startsWith("#!/bin/sh") ? /"(?:\$basedir\/|%~?dp0%?\\)(\.\.[^"]+)"/.exec(text) : null;
+  const code = route?.[1] && join(dirname(file), route[1].replaceAll("\\", "/"));
+  if (!code || !existsSync(code)) return undefined;
+  if (isOwnCode(root, await realpath(code))) return text;
+  if (!isForWindows) return `#!/bin/sh\nexec ${shellWord(file)} "$@"\n`;
+  // The root's packages are linked beside the worktree. A relative path needs no quoting, and fits any code page.
+  const isOfRoot = dirname(dirname(dirname(file))) === root;
+  return isOfRoot ? text.replace(/(?<=\$basedir|%~?dp0%?)([\\/])\.\./g, "$1..$1..$1..$1node_modules") : text;
 }
