@@ -12,7 +12,7 @@ import { ChildLog } from "./child-log.ts";
 import type { Exit } from "./process-group.ts";
 import { ProcessGroup } from "./process-group.ts";
 import { RecordReader } from "./records.ts";
-import type { BootSpec, ChildSpec, ProcessSpec } from "./spec.ts";
+import type { BootSpec, ChildSpec } from "./spec.ts";
 import { StartClock } from "./start-clock.ts";
 
 const STDERR_TAIL = 2000;
@@ -61,8 +61,7 @@ export class RpcProcess {
       const recent = this.#stderr + text;
       this.#stderr = recent.slice(-STDERR_TAIL);
       this.#clock?.hear(this.#stderr);
-      if (this.#isReady || !isLockedOut(recent, spec.process)) return;
-      this.#failStart("locked_out", "The child was locked out of Pi's own files.");
+      if (!this.#isReady) this.#checkAccess(recent);
     });
     this.#write({ type: "guest_boot", cwd, env: { ...inheritedRestrictions(), ...env }, flags: extensionFlags });
   }
@@ -143,6 +142,23 @@ export class RpcProcess {
     }
   }
 
+  /**
+   * Pi waits only briefly for the locks on its own files, which a crowd of starting children contends for and a killed
+   * one leaves behind. It then dies, or carries on without the user's settings and so without their permission gates.
+   * Its words on stderr are the only sign, and they count only when they name one of those files.
+   */
+  #checkAccess(stderr: string): void {
+    const { agentDir, cwd, command } = this.#spec.process;
+    const settings = [agentDir, join(cwd, CONFIG_DIR_NAME)].map((dir) => join(dir, "settings.json"));
+    const failsWith = (error: string) => settings.find((file) => stderr.includes(`${file}: ${error}`));
+    const lockedFile = /code: .ELOCKED.,\s+file: .(.*)['"]/.exec(stderr)?.[1]?.replaceAll("\\\\", "\\");
+    if (lockedFile === agentDir || failsWith("Lock file is already being held"))
+      this.#failStart("locked_out", "The child was locked out of Pi's own files.");
+    const barred = command && (failsWith("EROFS") ?? failsWith("EACCES"));
+    if (barred)
+      this.#failStart("refused", `Pi cannot load ${barred} unless \`command\` lets it make a lock beside it.`);
+  }
+
   #failStart(kind: StartError["kind"], cause: string): void {
     if (this.#failure) return;
     this.#failure = new StartError(kind, kind === "timeout" ? this.#withEvidence(cause) : cause);
@@ -178,17 +194,4 @@ function unwrapGuestEvent(record: ChildRecord): ChildRecord {
   return isStatus && record.statusKey === CHANNEL
     ? { type: "guest", event: JSON.parse(record.statusText ?? "") }
     : record;
-}
-
-/**
- * Pi waits only briefly for the locks on its own files, which a crowd of starting children contends for and a killed
- * one leaves behind. It then dies, or carries on without the user's settings and so without their permission gates.
- * Its words on stderr are the only sign, and they count only when they name one of those files.
- */
-function isLockedOut(stderr: string, { agentDir, cwd }: ProcessSpec): boolean {
-  const settings = [agentDir, join(cwd, CONFIG_DIR_NAME)].map((dir) => join(dir, "settings.json"));
-  const lockedFile = /code: .ELOCKED.,\s+file: .(.*)['"]/.exec(stderr)?.[1]?.replaceAll("\\\\", "\\");
-  return (
-    lockedFile === agentDir || settings.some((file) => stderr.includes(`${file}: Lock file is already being held`))
-  );
 }

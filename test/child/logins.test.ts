@@ -1,18 +1,13 @@
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { slowLogin } from "../support/login.ts";
 import { delegate } from "../support/model.ts";
 import { until } from "../support/sandbox.ts";
 import { test } from "../support/test.ts";
 
-/** This is longer than all the steps from asking a child to killing it. */
-const PAST_THE_KILL_MS = 7000;
-
 describe("a login that a child is renewing is stored", () => {
   async function expectStored(box, login) {
-    await sleep(PAST_THE_KILL_MS);
-    login.finish();
+    await login.finishLate();
     await until(() => box.children().length === 0);
     expect([login.token(), existsSync(login.lock)]).toEqual(["new", false]);
   }

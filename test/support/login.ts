@@ -1,6 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "./sandbox.ts";
+
+/** This is longer than all the steps from asking a child to killing it. */
+const PAST_THE_KILL_MS = 7000;
 
 /** Sets up an agent whose provider has an expired login, and a renewal that lasts until the test finishes it. */
 export function slowLogin(box) {
@@ -26,9 +30,8 @@ export function slowLogin(box) {
   return {
     call: { agent: "renewer", prompt: "Renew." },
     lock: `${file}.lock`,
-    hasBegun: () => existsSync(begun),
     begun: () => until(() => existsSync(begun)),
-    finish: () => box.write(finished, ""),
+    finishLate: () => sleep(PAST_THE_KILL_MS).then(() => box.write(finished, "")),
     token: () => JSON.parse(box.read(file)).renewing.refresh,
   };
 }
