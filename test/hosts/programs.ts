@@ -32,9 +32,9 @@ function fromDebian(name, packages) {
   return { path: paths.find((path) => existsSync(path)) ?? "", source: `apt-get install ${packages}` };
 }
 
-/** Compiles Pi as its own release does. */
-function compiled(folder, bun) {
-  const path = join(HOSTS, folder, "pi");
+/** Compiles Pi as its own release does. It lies beside Bun's folder, since conda's Bun needs `../lib`. */
+function compiled(bun) {
+  const path = join(bun.path, "../../compiled/pi");
   const install = () => {
     if (!existsSync(bun.path)) bun.install();
     const options = ["--no-compile-autoload-bunfig", "--no-compile-autoload-dotenv", "--compile-autoload-package-json"];
@@ -42,7 +42,7 @@ function compiled(folder, bun) {
     for (const file of ["package.json", "dist/modes/interactive/theme", "dist/modes/interactive/assets"])
       cpSync(join(PI_PACKAGE, file), join(dirname(path), file.split("/").at(-1)), { recursive: true });
   };
-  return { path, source: bun.source, install, bun: bun.path };
+  return { path, source: bun.source, install };
 }
 
 const pi = (version) => fromNpm(`pi-${version}`, `${PI_NAME}@${version}`, `${PI_NAME}/dist/bundle/cli.js`);
@@ -51,10 +51,10 @@ export const PROGRAMS = {
   "Pi 1.10.0": pi("1.10.0"),
   "Pi 1.9.1": pi("1.9.1"),
   "Pi 0.87.1": pi("0.87.1"),
-  "git 2.31": fromConda("git-2.31", "git=2.31.0", "bin/git"),
-  "git 2.30": fromConda("git-2.30", "git=2.30.2", "bin/git"),
-  "Bun 1.3": compiled("pi-bun-1.3", fromConda("bun-1.3", "bun=1.3.11", "bin/bun")),
-  "Bun 1.5": compiled("pi-bun-1.5", fromNpm("bun-1.5", "@oven/bun-linux-x64@1.5.0", "@oven/bun-linux-x64/bin/bun")),
+  "git 2.34": fromConda("git-2.34", "git=2.34.1", "bin/git"),
+  "git 2.33": fromConda("git-2.33", "git=2.33.0", "bin/git"),
+  "Bun 1.3": compiled(fromConda("bun-1.3", "bun=1.3.11", "bin/bun")),
+  "Bun 1.5": compiled(fromNpm("bun-1.5", "@oven/bun-linux-x64@1.5.0", "@oven/bun-linux-x64/bin/bun")),
   "Node for Windows": fromConda("node-windows", "nodejs=22.22.2", "node.exe", "--platform", "win-64"),
   Wine: fromDebian("wine", "wine wine64"),
   bubblewrap: fromDebian("bwrap", "bubblewrap"),

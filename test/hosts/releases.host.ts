@@ -54,11 +54,11 @@ describe.for(["1.9.1", "0.87.1"])("Pi %s", (version) => {
 });
 
 describe("git", () => {
-  test.skipIf(lacks("git 2.31"))("2.31 runs a flow, `git_read` and `apply`", async ({ box }) => {
-    install(box, "git", alias(PROGRAMS["git 2.31"].path));
+  test.skipIf(lacks("git 2.34"))("2.34 runs a flow, `git_read` and `apply`", async ({ box }) => {
+    install(box, "git", alias(PROGRAMS["git 2.34"].path));
     box.repository();
     const pi = box.start();
-    expect(await expectFlow(box, pi, "git version")).toEqual(["git version 2.31.0", "git version 2.31.0"]);
+    expect(await expectFlow(box, pi, "git version")).toEqual(["git version 2.34.1", "git version 2.34.1"]);
     const reading = box.model.script(call("git_read", { args: ["log", "--format=%s"] }), ({ last }) => last);
     expect((await pi.delegate({ agent: "reviewer", prompt: reading })).text).toContain("two\none\nStart");
     const { details } = await pi.delegate({ agent: "implementer", prompt: box.model.script(bash("echo 3 > three")) });
@@ -66,11 +66,14 @@ describe("git", () => {
     expect(box.read("three")).toBe("3\n");
   });
 
-  test.skipIf(lacks("git 2.30"))("2.30 is refused before a flow starts", async ({ box }) => {
-    install(box, "git", alias(PROGRAMS["git 2.30"].path));
+  test.skipIf(lacks("git 2.33"))("2.33 is refused before a flow or a worktree starts", async ({ box }) => {
+    install(box, "git", alias(PROGRAMS["git 2.33"].path));
     box.repository();
     const units = [{ id: "one", prompt: "x", validation: [{ command: "true" }] }];
-    const { text } = await box.start().tool("subagent_flow", { units });
-    expect([text, box.git("branch")]).toEqual(["pi-subagent needs git 2.31 or newer, and this is 2.30.2.", "* main"]);
+    const problem = "pi-subagent needs git 2.34 or newer, and this is 2.33.0.";
+    const pi = box.start();
+    expect((await pi.tool("subagent_flow", { units })).text).toBe(problem);
+    expect((await pi.delegate({ agent: "implementer", prompt: "x" })).text).toContain(`failed:\n${problem}`);
+    expect(box.git("branch")).toBe("* main");
   });
 });
