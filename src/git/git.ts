@@ -13,7 +13,7 @@ export const NO_REDIRECTS = {
   GIT_WORK_TREE: undefined,
   GIT_INDEX_FILE: undefined,
 };
-const OLDEST_GIT = "2.31";
+const OLDEST_GIT = "2.34";
 const UNATTENDED = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", GIT_EDITOR: "true" };
 
 export interface GitOptions {

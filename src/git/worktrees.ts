@@ -6,7 +6,7 @@ import { oneAtATime } from "../serial.ts";
 import type { FileCheck } from "./apply.ts";
 import { applyWork, changedSubmodules } from "./apply.ts";
 import { forgetDamaged, planWorktree, registerWorktree, slugOf } from "./create.ts";
-import { checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
+import { checkGitVersion, checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
 import { Holds } from "./holds.ts";
 import { nameSome } from "./names.ts";
 import { removeWorktree, type Trashed } from "./remove.ts";
@@ -43,6 +43,7 @@ export class Worktrees {
   readonly #inTurn = oneAtATime();
   readonly holds = new Holds();
   readonly #agentDir: string;
+  #hasGoodGit = false;
   /** Where the worktrees of all repositories are made. */
   readonly folder: string;
 
@@ -55,6 +56,8 @@ export class Worktrees {
   async open(cwd: string, options: WorktreeOptions): Promise<Worktree | undefined> {
     const checkout = await checkoutAt(cwd, this.folder);
     if (!checkout) return undefined;
+    if (!this.#hasGoodGit) await checkGitVersion(cwd);
+    this.#hasGoodGit = true;
     const { name, key, label = "", commit } = options;
     const id = digest([checkout.root.replaceAll("\\", "/"), name, key], 8);
     let found = (await listWorktrees(checkout)).find(({ path }) => basename(path).endsWith(id));
