@@ -13,10 +13,11 @@ const SHUTDOWN_MS = 5000;
 
 /** No signal reaches a child behind a wrapper such as ssh, so one whose shutdown hangs has to end itself. */
 export function exitAfterInputEnds(): void {
+  const exit = process.exit.bind(process);
   process.stdin.once("end", async () => {
     await sleep(SHUTDOWN_MS, undefined, { ref: false });
     if (existsSync(loginLock(getAgentDir()))) await sleep(LOGIN_SECONDS * 1000, undefined, { ref: false });
-    process.exit(1);
+    exit(1);
   });
 }
 
@@ -36,7 +37,7 @@ export function protectLogins({ modelRuntime }: AgentSession, emit: Emit): void 
     isOrphaned = true;
   });
   wrapMethod(process as { exit(code?: number): void }, "exit", (exit, code) =>
-    isOrphaned ? void settled().then(() => exit(code)) : exit(code),
+    isOrphaned || process.stdin.readableEnded ? void settled().then(() => exit(code)) : exit(code),
   );
 
   // In a sandbox that keeps the file read-only, a renewal has to fail before it spends the token.
