@@ -47,7 +47,8 @@ export function tetherCommands(): () => void {
   // Every way to start a process passes through this method. Bun has the diagnostics channel for that only since 1.5.
   const commands = ChildProcess.prototype as ChildProcess & { spawn(options: SpawnOptions): unknown };
   const stopWatching = wrapMethod(commands, "spawn", function (start, options) {
-    const result = start(options);
+    // A child on Windows has no console, so each of its programs would open a window.
+    const result = start({ ...options, windowsHide: true });
     const { pid } = this;
     if (!pid || !options.detached || this.spawnargs.some((word) => TETHERED.test(word))) return result;
     const release = tether(pid);

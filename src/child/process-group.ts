@@ -28,7 +28,8 @@ export class ProcessGroup {
   constructor([command = "", ...args]: string[], options: { cwd: string; env: NodeJS.ProcessEnv }, loginLock: string) {
     this.#loginLock = loginLock;
     // In a group of its own, Ctrl+C in the terminal misses the child, and one signal reaches it behind a wrapper.
-    const leader = spawn(command, args, { ...options, detached: process.platform !== "win32", windowsHide: true });
+    // On Windows, a child that is not detached dies with its parent, before it can end its commands.
+    const leader = spawn(command, args, { ...options, detached: true, windowsHide: true });
     this.leader = leader;
     const releaseTether = tether(leader.pid, loginLock);
     // A write to a dead process fails, and its exit says why. Out of descriptors, Node leaves the pipes unset.

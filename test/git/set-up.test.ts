@@ -29,6 +29,19 @@ describe("a new worktree", () => {
     expect(output).toBe("dep\nchild");
   });
 
+  test("has Windows' programs as files that find their code", async ({ box, worktrees }) => {
+    box.repository({ ".gitignore": "node_modules/\n", "package.json": {} });
+    box.write("node_modules/dep/bin.js", "");
+    box.write("node_modules/.bin/dep.cmd", '"%_prog%" "%dp0%\\..\\dep\\bin.js" %*');
+    box.write("node_modules/.bin/dep.ps1", '& "node$exe" "$basedir/../dep/bin.js" $args');
+    const list = "find . -type f | sort | xargs awk 1; ls ../../../node_modules/dep";
+    expect((await worktrees.work(`cd node_modules/.bin; ${list}`)).output.split("\n")).toEqual([
+      '"%_prog%" "%dp0%\\..\\..\\..\\node_modules\\dep\\bin.js" %*',
+      '& "node$exe" "$basedir/../../../node_modules/dep/bin.js" $args',
+      "bin.js",
+    ]);
+  });
+
   test.for([
     ["what the user sees", () => ({})],
     ["a commit", (box) => ({ commit: box.git("rev-parse", "HEAD") })],

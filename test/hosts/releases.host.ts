@@ -54,7 +54,7 @@ describe.for(["1.9.1", "0.87.1"])("Pi %s", (version) => {
 });
 
 describe("git", () => {
-  test.skipIf(lacks("git 2.34"))("2.34 runs a flow, `git_read` and `apply`", async ({ box }) => {
+  test.skipIf(lacks("git 2.34"))("2.34 runs a flow and `git_read`, and `apply` says what it needs", async ({ box }) => {
     install(box, "git", alias(PROGRAMS["git 2.34"].path));
     box.repository();
     const pi = box.start();
@@ -62,8 +62,8 @@ describe("git", () => {
     const reading = box.model.script(call("git_read", { args: ["log", "--format=%s"] }), ({ last }) => last);
     expect((await pi.delegate({ agent: "reviewer", prompt: reading })).text).toContain("two\none\nStart");
     const { details } = await pi.delegate({ agent: "implementer", prompt: box.model.script(bash("echo 3 > three")) });
-    await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id });
-    expect(box.read("three")).toBe("3\n");
+    const applied = await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id });
+    expect(applied.text).toContain("needs git 2.38");
   });
 
   test.skipIf(lacks("git 2.33"))("2.33 is refused before a flow or a worktree starts", async ({ box }) => {
