@@ -101,9 +101,11 @@ export default function extension(pi: ExtensionAPI): void {
 
   pi.on("session_start", async ({ reason }, ctx) => {
     current = ctx;
+    // A fork has copies of its parent's entries, which are not its runs.
+    const isOwn = (data: unknown) => Object(data).session === ctx.sessionManager.getSessionId();
     const hasRuns = ctx.sessionManager
       .getEntries()
-      .some((entry) => entry.type === "custom" && entry.customType === JOURNAL_ENTRY);
+      .some((entry) => entry.type === "custom" && entry.customType === JOURNAL_ENTRY && isOwn(entry.data));
     // The tools never change after this, since that would end the prefix that providers have cached.
     const active = pi.getActiveTools();
     const isUseless = (name: string) =>

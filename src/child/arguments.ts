@@ -43,5 +43,15 @@ function thisPi(): string[] {
   const runsScripts = isPiCommand() || /^(node|nodejs|bun)[-\d.]*(\.exe)?$/i.test(basename(execPath));
   const manifest = join(getPackageDir(), "package.json");
   const script = runsScripts && existsSync(manifest) && JSON.parse(readFileSync(manifest, "utf8")).bin?.pi;
-  return script ? [execPath, join(getPackageDir(), script)] : ["pi"];
+  return script ? [execPath, ...nodeFlags(), join(getPackageDir(), script)] : ["pi"];
+}
+
+/**
+ * A child mostly waits for its model, so a small young generation and late optimising save about a tenth of its memory
+ * and of its start's processor time. Node dies on a flag that its V8 does not know.
+ */
+function nodeFlags(): string[] {
+  const { v8, bun, electron } = process.versions;
+  if (bun || electron || !/^1[234]\./.test(v8)) return [];
+  return ["--max-semi-space-size=1", "--invocation-count-for-maglev=20000", "--invocation-count-for-turbofan=100000"];
 }
