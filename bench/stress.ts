@@ -9,6 +9,8 @@ import { createSandbox, signal, until } from "../test/support/sandbox.ts";
 
 const [RUNS = 1000, SEED = 1] = process.argv.slice(2).map(Number);
 const LIMITS = "inactivityTimeout: 20\nmaxTurns: 4";
+/** A child that waits for its own background work ends a turn with this, which is then part of its answer. */
+const WAITING = /Waiting\.\n\n/g;
 const SPENDERS = 2;
 const tally = {};
 let started = 0;
@@ -27,7 +29,7 @@ function task(model, random, depth = 1) {
   const answer = `answer-${started}`;
   const soon = (command) => bash(`sleep 0.${random(4)}${random(10)}; ${command}; sleep 600`);
   const plain = (expected, ...steps) => ({ agent: `level-${depth}`, prompt: model.script(...steps), expected });
-  const relay = ({ last }) => `${answer} ${/\] (\w+):\n(.*)/.exec(last)?.slice(1).join(" ")}`;
+  const relay = ({ last }) => `${answer} ${/\] (\w+):\n(.*)/.exec(last.replace(WAITING, ""))?.slice(1).join(" ")}`;
   const roll = random(100);
   if (roll < 8) return plain("failed The child was killed by SIGKILL", soon("kill -KILL $PPID"));
   if (roll < 11) return plain("failed The child exited with code 143", soon("kill -TERM $PPID"));
@@ -106,7 +108,7 @@ async function batch(box, pi, random, { storm, excuse }) {
   let broken = false;
   for (const [index, id] of ids.entries()) {
     const { outcome, cause, output, cost } = ended.findLast((run) => run.id === id);
-    const got = `${outcome} ${cause ?? output}`;
+    const got = `${outcome} ${cause ?? output.replace(WAITING, "")}`;
     // The limit is $0.05, and each running child may overshoot it by one reply.
     if (tasks[index].agent === "frugal") assert.ok(cost < 0.055 + SPENDERS * 0.01, `a tree spent $${cost}`);
     const expected = chain && broken ? "skipped" : tasks[index].expected;

@@ -276,8 +276,14 @@ describe("subagent_flow", () => {
     ],
     [
       "has validation that hangs",
-      (box) => box.agent("implementer", "timeout: 8") && unit(box, "one", { validation: sh("sleep 600") }),
-      "timed out after 8 seconds",
+      (box) => {
+        // The command has the implementer's hour, which this hook shortens.
+        const hurry =
+          'export default (pi) => pi.on("tool_call", ({ input }) => { if (input.timeout === 3600) input.timeout = 1; });';
+        box.write(join(box.agentDir, "extensions/hurry.ts"), hurry);
+        return unit(box, "one", { validation: sh("sleep 600") });
+      },
+      "timed out after 1 second",
     ],
     [
       'gets "PASS, except"',

@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { bash, call, delegate } from "../support/model.ts";
 import { PI_PACKAGE } from "../support/pi.ts";
@@ -30,17 +29,17 @@ describe("a child's dialogs", () => {
     expect((await pending).details.runs.map(({ output }) => output.trim())).toEqual(["removed", "Blocked by user"]);
   });
 
-  test("come from any depth, with the watchdogs of every ancestor paused", async ({ box }) => {
-    box.agent("worker", "timeout: 7\ninactivityTimeout: 6");
+  test("come from any depth, and every ancestor knows that it waits for the user", async ({ box }) => {
+    box.agent("worker");
     const middle = box.model.script(
       delegate({ agent: "worker", name: "inner", prompt: removing(box, "build") }),
       ({ last }) => last,
     );
     const pi = box.start(GATE);
-    const pending = pi.delegate({ agent: "general", name: "outer", timeout: 10, inactivityTimeout: 6, prompt: middle });
+    const pending = pi.delegate({ agent: "general", name: "outer", prompt: middle });
     const { id, title } = await pi.next(isDialog);
     expect(title).toContain("[general · outer] [worker · inner] ");
-    await sleep(10_000);
+    await until(() => pi.events.some(({ partialResult }) => partialResult?.details.runs[0].asking));
     pi.write({ type: "extension_ui_response", id, value: "Yes" });
     expect((await pending).text).toContain('[1: worker name="inner"] completed:\nremoved');
   });

@@ -81,3 +81,18 @@ describe("true status", () => {
     });
   });
 });
+
+test("a silent command is inactivity, unless it is within its own timeout", async ({ box }) => {
+  const quiet = (args) => ({
+    agent: "general",
+    inactivityTimeout: 10,
+    prompt: box.model.script(call("bash", args), "Built."),
+  });
+  const { details } = await box
+    .start()
+    .delegate(quiet({ command: "sleep 600" }), quiet({ command: "sleep 12", timeout: 600 }));
+  expect(details.runs.map(({ outcome, cause }) => [outcome, cause])).toEqual([
+    ["inactive", "No activity for 10 s ($ sleep 600)."],
+    ["completed", undefined],
+  ]);
+});

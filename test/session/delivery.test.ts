@@ -97,27 +97,23 @@ describe("delivery", () => {
     expect(box.children()).toEqual([]);
   });
 
-  test("holds a child for its own background work, which counts as activity, and lets it be steered meanwhile", async ({
-    box,
-  }) => {
-    const leaf = gate(bash("for i in $(seq 16); do echo $i; sleep 0.5; done"));
+  test("holds a child for its own background work, and lets it be steered meanwhile", async ({ box }) => {
+    const leaf = gate("leaf done");
     const waiting = gate("Waiting.");
     box.agent("worker");
-    const middle = box.model.script(
-      inBackground({ agent: "worker", prompt: box.model.script(leaf, "leaf done") }),
-      waiting,
-    );
+    const middle = box.model.script(inBackground({ agent: "worker", prompt: box.model.script(leaf) }), waiting);
     const pi = box.start();
     const { details } = await pi.tool("subagent", {
       background: true,
-      calls: [{ agent: "general", inactivityTimeout: 6, prompt: middle }],
+      calls: [{ agent: "general", prompt: middle }],
     });
     const [{ id }] = details.runs;
     waiting.open();
-    leaf.open();
     await until(async () => (await pi.control({ action: "observe", id })).output === "Waiting.");
     const message = box.model.script("Steered.", ({ last }) => `Middle got ${last.split("\n").at(-1)}`);
     await pi.control({ action: "message", id, message });
+    await until(() => box.model.requestsFor(message).length > 0);
+    leaf.open();
     expect(await pi.control({ action: "observe", id, timeoutSeconds: 60 })).toMatchObject({
       outcome: "completed",
       output: "Waiting.\n\nSteered.\n\nMiddle got leaf done",

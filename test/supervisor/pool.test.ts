@@ -3,18 +3,14 @@ import { bash, delegate, gate } from "../support/model.ts";
 import { test } from "../support/test.ts";
 
 describe("the pool", () => {
-  test("bounds children across tool calls, admits them in order, and runs no clock while they wait", async ({
-    box,
-  }) => {
+  test("bounds children across tool calls, and admits them in order", async ({ box }) => {
     box.configure({ maxConcurrent: 1 });
     const seen = [];
     const step = (name) => ({
       agent: "explore",
       session: name === "b" ? name : undefined,
-      timeout: name === "d" ? 6 : undefined,
-      prompt: box.model.script(bash("x"), async () => {
+      prompt: box.model.script(bash("x"), () => {
         seen.push(`${name}${box.children().length}`);
-        if (name === "a") await new Promise((resolve) => setTimeout(resolve, 6000));
         return "done";
       }),
     });
