@@ -12,7 +12,8 @@ export function piTooOld(): string | undefined {
 }
 
 export function tooOld(program: string, version: string, oldest: string): string | undefined {
-  const isOlder = version.localeCompare(oldest, "en", { numeric: true }) < 0;
+  const padded = (text: string) => text.replace(/\d+/g, (digits) => digits.padStart(6, "0"));
+  const isOlder = padded(version) < padded(oldest);
   return isOlder ? `pi-subagent needs ${program} ${oldest} or newer, and this is ${version}.` : undefined;
 }
 

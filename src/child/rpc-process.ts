@@ -74,6 +74,7 @@ export class RpcProcess {
     this.#log.hideSecretsOf(config);
     const wrapper = this.#hasBegun ? undefined : this.#spec.process.command?.[0];
     this.#clock = new StartClock(wrapper, (cause) => this.#failStart("timeout", cause), onQueue);
+    this.#clock.hear(this.#stderr);
     // A child that is stopped while it boots must not find its start waiting in the pipe.
     void this.#parked.promise.then(() => this.#write({ type: "guest_start", config }));
     const exit = await Promise.race([this.#ready.promise, this.exited]);

@@ -18,11 +18,10 @@ export class StartClock {
     this.#wrapper = wrapper && basename(wrapper);
     this.#onExpired = onExpired;
     this.#onQueue = onQueue;
-    if (wrapper) this.hear("");
-    else this.#limitStart();
+    if (!wrapper) this.#limitStart();
   }
 
-  /** Takes the command's latest output on stderr. */
+  /** Takes what the command has said on stderr so far, which may be nothing. */
   hear(stderr: string): void {
     if (!this.#wrapper) return;
     const said = oneLine(stderr.trim().split("\n").at(-1) ?? "", 200);

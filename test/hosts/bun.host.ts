@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { slowLogin } from "../support/login.ts";
 import { bash } from "../support/model.ts";
 import { until } from "../support/sandbox.ts";
 import { test } from "../support/test.ts";
-import { ENDS, expectEnded, expectFlow } from "./checks.ts";
+import { ENDS, expectEnded, expectFlow, expectLoginStored } from "./checks.ts";
 import { lacks, PROGRAMS } from "./programs.ts";
 
 for (const name of ["Bun 1.3", "Bun 1.5"]) {
@@ -42,13 +41,7 @@ for (const name of ["Bun 1.3", "Bun 1.5"]) {
     });
 
     test("stores a login that a child was renewing when its parent died", async ({ box }) => {
-      const login = slowLogin(box);
-      const pi = box.start([], { program });
-      pi.delegate(login.call).catch(() => {});
-      await login.begun();
-      pi.process.kill("SIGKILL");
-      await login.finishLate();
-      await until(() => login.token() === "new");
+      await expectLoginStored(box, () => box.start([], { program }));
     });
   });
 }

@@ -6,6 +6,7 @@ import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
 import { expect } from "vitest";
 import { shellWord } from "../../src/shell.ts";
+import { slowLogin } from "../support/login.ts";
 import { bash } from "../support/model.ts";
 import { PI, ROOT } from "../support/pi.ts";
 import { until } from "../support/sandbox.ts";
@@ -53,6 +54,17 @@ export async function expectEnded(box, pi, end) {
   else if (end === "the parent's death") pi.process.kill("SIGKILL");
   else process.kill(sleeping(box).map(({ ppid }) => ancestor(box, ppid, 2))[0], "SIGKILL");
   await until(() => box.processes().length === 0);
+}
+
+/** Kills the parent while its child renews a login, and waits until the new token is stored. */
+export async function expectLoginStored(box, start) {
+  const login = slowLogin(box);
+  const pi = await start();
+  pi.delegate(login.call).catch(() => {});
+  await login.begun();
+  pi.process.kill("SIGKILL");
+  await login.finishLate();
+  await until(() => login.token() === "new");
 }
 
 function ancestor(box, pid, steps) {

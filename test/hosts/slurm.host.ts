@@ -7,7 +7,7 @@ import { describe, expect } from "vitest";
 import { bash, delegate, gate } from "../support/model.ts";
 import { until } from "../support/sandbox.ts";
 import { test } from "../support/test.ts";
-import { ENDS, expectEnded, expectFlow, freePort, installPi, recipe, serve } from "./checks.ts";
+import { ENDS, expectEnded, expectFlow, expectLoginStored, freePort, installPi, recipe, serve } from "./checks.ts";
 import { lacks, PROGRAMS } from "./programs.ts";
 
 /** Starts a cluster on loopback with room for one job, and a Pi whose children run there. */
@@ -73,6 +73,9 @@ describe.skipIf(lacks("Slurm"))("Slurm", () => {
     const prompt = box.model.script(delegate({ agent: "general", prompt: inner }), ({ last }) => last);
     expect((await pi.delegate({ agent: "outer", prompt })).text).toContain("completed:\njob 1");
   });
+
+  test("stores a login that a child was renewing when its parent died", ({ box, onTestFinished }) =>
+    expectLoginStored(box, async () => (await start({ box, onTestFinished })).pi));
 
   test.for(ENDS)("ends a running job on %s", async (end, { box, onTestFinished }) => {
     const { pi, jobs } = await start({ box, onTestFinished });

@@ -4,7 +4,18 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, delegate } from "../support/model.ts";
 import { test } from "../support/test.ts";
-import { alias, ENDS, expectEnded, expectFlow, freePort, install, installPi, recipe, serve } from "./checks.ts";
+import {
+  alias,
+  ENDS,
+  expectEnded,
+  expectFlow,
+  expectLoginStored,
+  freePort,
+  install,
+  installPi,
+  recipe,
+  serve,
+} from "./checks.ts";
 import { lacks, PROGRAMS } from "./programs.ts";
 
 /** Starts an sshd on loopback that `ssh buildhost` reaches, and a Pi whose children run there. */
@@ -55,6 +66,9 @@ describe.skipIf(lacks("sshd"))("ssh", () => {
     expect(result.text).toContain(`completed:\n${box.cwd}\n false`);
     expect(box.model.requestsFor(inner)[0].system).toContain(text);
   });
+
+  test("stores a login that a child was renewing when its parent died", ({ box, onTestFinished }) =>
+    expectLoginStored(box, () => start({ box, onTestFinished })));
 
   test.for(ENDS)("is ended by %s", async (end, { box, onTestFinished }) =>
     expectEnded(box, await start({ box, onTestFinished }), end),

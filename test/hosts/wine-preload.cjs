@@ -11,8 +11,9 @@ process.binding("tcp_wrap").TCP.prototype.setKeepAlive = () => 0;
 
 const { COMMAND_FILE } = process.env;
 
-// There is no bash either, so Node is Pi's shell. Like bash, it starts a program that would outlive it.
+// There is no bash either, so Node is Pi's shell. For `wait`, it starts a program that would outlive it.
 if (process.execArgv.includes("-c")) {
+  if (!process.argv[1].endsWith("wait")) process.exit(0);
   const program = spawn(process.execPath, ["-e", "setInterval(() => {}, 1000)"], { detached: true, stdio: "ignore" });
   writeFileSync(COMMAND_FILE, `${process.pid} ${program.pid} ${process.ppid}`);
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
