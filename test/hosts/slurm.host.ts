@@ -53,6 +53,11 @@ PartitionName=all Nodes=node Default=YES
   Object.assign(box.env, env);
   const ask = (program, format) => execFileSync(program, ["-h", "-o", format], { env: box.env, encoding: "utf8" });
   await until(() => ask("sinfo", "%T") === "idle\n");
+  // A job's step waits for ever to report its end to daemons that are gone.
+  context.onTestFinished(() => {
+    execFileSync("scancel", ["--partition=all"], { env: box.env });
+    return until(() => ask("squeue", "%T") === "", 90);
+  });
   installPi(box);
   box.configure({ command: recipe("Slurm") });
   return { pi: box.start(), jobs: () => ask("squeue", "%T").split("\n").filter(Boolean).sort().join() };
