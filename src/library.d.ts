@@ -71,6 +71,8 @@ export interface Snapshot {
   /** The answer of a call with a schema. */
   data?: unknown;
   notes: string[];
+  /** What a wrapper last said, while the run waits in its queue. */
+  queue?: string;
   /** The latest few steps. */
   steps: Step[];
   model?: string;

@@ -17,16 +17,15 @@ test("the log has each child's command, stderr, extension errors and end, and no
     throw new Error("Cannot handle " + prompt);
   });`;
   const extension = box.write(join(box.agentDir, "extensions/leaky.ts"), leaky);
-  box.write("sub/a.txt", "");
   const args = ["--model", "scripted/main", "--api-key", "private-key", "--append-system-prompt", "private rules"];
   const pi = box.start(args, { env: { PI_SUBAGENT_LOG: "debug.log", MY_TOKEN: "private-token" } });
-  await pi.delegate({ agent: "general", cwd: "sub", prompt: 'A "private" task,\non private lines.' });
+  await pi.delegate({ agent: "general", cwd: box.home, prompt: 'A "private" task,\non private lines.' });
   await pi.quit();
 
   expect(box.read("debug.log")).not.toContain("private");
   const { child } = entriesOf(box).find(({ event }) => event === "child_stderr");
   const entry = (name) => entriesOf(box).find((each) => each.event === name && each.child === child);
-  expect(entry("child_start")).toMatchObject({ cwd: join(box.cwd, "sub"), command: expect.arrayContaining(["rpc"]) });
+  expect(entry("child_start")).toMatchObject({ cwd: box.home, command: expect.arrayContaining(["rpc"]) });
   expect(entry("child_stderr").text).toMatch(/^Got .*\[redacted\] \[redacted\]$/);
   expect(entry("extension_error")).toMatchObject({ extension, hook: "before_agent_start" });
   expect(entry("child_end")).toMatchObject({ code: 0 });

@@ -24,6 +24,8 @@ export interface WorktreeOptions extends SetUpOptions {
   key?: string;
   /** Names a new worktree in place of `name`, and plays no part in finding one again. */
   label?: string;
+  /** The branch that the worktree had before. It finds one whose project has moved, which changes what `key` gives. */
+  branch?: string;
 }
 
 /** What became of a worktree that was applied or discarded. */
@@ -58,9 +60,10 @@ export class Worktrees {
     if (!checkout) return undefined;
     if (!this.#hasGoodGit) await checkGitVersion(cwd);
     this.#hasGoodGit = true;
-    const { name, key, label = "", commit } = options;
+    const { name, key, label = "", branch, commit } = options;
     const id = digest([checkout.root.replaceAll("\\", "/"), name, key], 8);
-    let found = (await listWorktrees(checkout)).find(({ path }) => basename(path).endsWith(id));
+    const listed = await listWorktrees(checkout);
+    let found = listed.find(({ path }) => basename(path).endsWith(id)) ?? listed.find((each) => each.branch === branch);
     if (!found || !isIntact(found)) {
       const damaged = found;
       const planned = await planWorktree(

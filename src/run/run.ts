@@ -138,7 +138,6 @@ export class Run {
     worktree?.enter();
     for (const note of worktree?.notes ?? []) this.#note(note);
     this.#update({ phase: "starting" });
-    watchdog.touch();
     const spec = workspace.specFor(plan);
     spec.guest.env.PI_SUBAGENT_MAX_SUBAGENTS = String(this.#deps.childPoolSize());
     await this.#unlessEnded(child.start(spec, (queue) => this.#onQueue(queue)));
@@ -148,6 +147,8 @@ export class Run {
       this.#note("It worked in place: this is no git repository with a commit.");
     this.#update({ phase: "thinking", session: conversation, worktree: worktree?.location });
     void child.exited.then((cause) => this.#finish("failed", cause));
+    // Starting has a deadline of its own, and is no inactivity.
+    watchdog.touch();
     this.#connection = this.#connect(child, plan, watchdog);
     for (const message of [plan.call.prompt, ...this.#heldMessages.splice(0)]) this.#connection.send(message);
     await this.#ended.promise;

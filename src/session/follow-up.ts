@@ -21,6 +21,8 @@ export function sendMessage(session: SubagentSession, id: string, text: string, 
     if (!existsSync(sessionFile.file)) throw new Error(`The conversation of run ${id} is gone; ${advice}`);
     // A question about a typed answer is answered in prose. Until there is an answer, the schema holds.
     const schema = last.outcome === "completed" ? undefined : last.call.schema;
+    // Listing the worktrees repairs their links to a repository that has moved.
+    if (last.inWorktree && parent.originalCwd !== parent.cwd) await (await supervisor.worktrees()).list(parent.cwd);
     const call = { ...last.call, schema, cwd: last.call.cwd && currentPath(last.call.cwd, parent), prompt: text };
     // Nobody waits for what the user starts, so that reports like background work.
     const request = { calls: [call], background: options.origin === "user" || last.background };

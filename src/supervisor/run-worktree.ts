@@ -23,7 +23,15 @@ export async function openRunWorktree(
       throw new Error(`The worktree of ${worktreeFolder} was removed while the run waited; send it again.`);
     return lend(existing, worktrees);
   }
-  const options = { name: agent.name, key: session.id, label: call.name, setup: parent.settings.worktreeSetup, signal };
+  const branch = parent.conversations.find(({ id }) => id === session.id)?.branch;
+  const options = {
+    name: agent.name,
+    key: session.id,
+    branch,
+    label: call.name,
+    setup: parent.settings.worktreeSetup,
+    signal,
+  };
   const opened = await worktrees.open(cwd, options);
   return opened && lend(opened, worktrees);
 }

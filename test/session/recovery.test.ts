@@ -94,6 +94,8 @@ test("handles, ids and worktrees go on after the project has moved", async ({ bo
     { ...calls[2], prompt: reading },
   );
   expect(again.details.runs.map(({ output }) => output)).toEqual(["Remember plum.", "Remember pear.", "draft"]);
+  await pi.tool("subagent_control", { action: "apply", id: again.details.runs[2].id });
+  expect(box.read(join(moved, "made"))).toBe("draft\n");
   expect((await pi.control({ action: "message", id: details.runs[1].id, message: recall(box) })).output).toBe(
     "Remember pear.",
   );
