@@ -53,5 +53,10 @@ function thisPi(): string[] {
 function nodeFlags(): string[] {
   const { v8, bun, electron } = process.versions;
   if (bun || electron || !/^1[234]\./.test(v8)) return [];
-  return ["--max-semi-space-size=1", "--invocation-count-for-maglev=20000", "--invocation-count-for-turbofan=100000"];
+  return [
+    "--max-semi-space-size=2",
+    "--expose-gc",
+    "--invocation-count-for-maglev=20000",
+    "--invocation-count-for-turbofan=100000",
+  ];
 }

@@ -73,6 +73,10 @@ async function waitForStart(
     if (command.type === "guest_warm") {
       const { watchStartupFiles } = await import("./startup-files.ts");
       isStale = watchStartupFiles(session);
+      // Code runs slowly the first time, so these run once before the call waits for them.
+      isStale();
+      session.setActiveToolsByName(session.getActiveToolNames());
+      session.refreshContext();
       pi.events.emit(WARM_EVENT, session.extensionRunner.createContext());
       await import("./git-read.ts");
       void (await import("./warm.ts")).warm(session, findModel(session, command.model), started.signal);

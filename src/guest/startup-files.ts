@@ -15,11 +15,14 @@ const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.{1,2}\/[^"'\n]
 
 /** Returns the function that tells whether any such file was added, changed or removed since this process began. */
 export function watchStartupFiles(session: AgentSession): () => boolean {
-  const cwd = session.sessionManager.getCwd();
-  const loaded = new Set([...loadedFiles(session), ...discoverableFiles(cwd).filter((path) => existsSync(path))]);
-  return () =>
-    [...loaded].some((path) => changedAt(path) === undefined) ||
-    [...loaded, ...discoverableFiles(cwd)].some((path) => (changedAt(path) ?? 0) >= performance.timeOrigin);
+  const places = discoverablePlaces(session.sessionManager.getCwd());
+  const known = new Set([...loadedFiles(session), ...places.filter((path) => existsSync(path))]);
+  const absent = places.filter((path) => !known.has(path));
+  const configDirs = configDirsOf(session.sessionManager.getCwd());
+  const hasChanged = (path: string) => (changedAt(path) ?? Number.POSITIVE_INFINITY) >= performance.timeOrigin;
+  // Lock files come and go in these folders, so their own times say nothing.
+  const hasNewConfig = () => configDirs.flatMap(configFilesIn).some((path) => !known.has(path));
+  return () => [...known].some(hasChanged) || absent.some((path) => existsSync(path)) || hasNewConfig();
 }
 
 function loadedFiles({ resourceLoader: loader }: AgentSession): string[] {
@@ -48,29 +51,35 @@ function moduleAt(path: string): string | undefined {
 }
 
 /** The places in which Pi, or an extension that looks for its configuration, would find something new. */
-function discoverableFiles(cwd: string): string[] {
+function discoverablePlaces(cwd: string): string[] {
   const ancestors = [cwd];
   for (let dir = cwd; dirname(dir) !== dir; dir = dirname(dir)) ancestors.push(dirname(dir));
-  const configDirs = [getAgentDir(), join(cwd, CONFIG_DIR_NAME)];
-  const extensionDirs = configDirs.map((dir) => join(dir, "extensions"));
-  const skillDirs = [...configDirs, ...[homedir(), ...ancestors].map((dir) => join(dir, ".agents"))].map((dir) =>
+  const roots = [getAgentDir(), join(cwd, CONFIG_DIR_NAME)];
+  const extensionDirs = roots.map((dir) => join(dir, "extensions"));
+  const skillDirs = [...roots, ...[homedir(), ...ancestors].map((dir) => join(dir, ".agents"))].map((dir) =>
     join(dir, "skills"),
   );
-  const installed = extensionDirs.flatMap(entriesOf);
-  const configFiles = [...configDirs, ...installed]
-    .flatMap(entriesOf)
-    .filter((path) => CONFIG_FILE.test(path) && !VOLATILE_FILE.test(basename(path)));
   return [
-    ...configFiles,
+    ...configDirsOf(cwd).flatMap(configFilesIn),
     ...extensionDirs,
-    ...installed.flatMap((path) => moduleAt(path) ?? []),
+    ...extensionDirs.flatMap(entriesOf).flatMap((path) => moduleAt(path) ?? []),
     ...skillDirs,
     ...skillDirs.flatMap(entriesOf),
     ...ancestors.flatMap((dir) => CONTEXT_FILES.map((name) => join(dir, name))),
   ];
 }
 
+function configDirsOf(cwd: string): string[] {
+  return [getAgentDir(), join(cwd, CONFIG_DIR_NAME)].flatMap((dir) => [dir, ...entriesOf(join(dir, "extensions"))]);
+}
+
+function configFilesIn(dir: string): string[] {
+  return entriesOf(dir).filter((path) => CONFIG_FILE.test(path) && !VOLATILE_FILE.test(basename(path)));
+}
+
 /** Unlike the time of modification, the time of change cannot be set back by a copy or a checkout. */
 function changedAt(path: string): number | undefined {
-  return existsSync(path) ? Math.max(statSync(path).ctimeMs, lstatSync(path).ctimeMs) : undefined;
+  const link = lstatSync(path, { throwIfNoEntry: false });
+  const target = link?.isSymbolicLink() ? statSync(path, { throwIfNoEntry: false }) : link;
+  return link && target && Math.max(link.ctimeMs, target.ctimeMs);
 }

@@ -44,6 +44,8 @@ export async function warm(session: AgentSession, model: Model<Api> | undefined,
     });
     void session.systemPrompt;
     for (let round = 0; round < ROUNDS && !started.aborted; round++) await agent.prompt(".");
+    // The garbage of the start would otherwise be collected in the middle of the real request.
+    if (!started.aborted) globalThis.gc?.();
   } catch (error) {
     // The first real request is merely slower.
     logError("warming up", error);

@@ -36,8 +36,8 @@ export interface SupervisorOptions {
 export const MAX_RETAINED = 1024;
 const MAX_RETAINED_TEXT = 16 * 1024 * 1024;
 const OLD_OUTPUT_LENGTH = 4000;
-/** An exit takes more processor time than a short run. Siblings that finish together get their answers out first. */
-const EXIT_DELAY_MS = 150;
+/** An exit takes more processor time than a short run. Siblings' answers and the parent's next request go first. */
+const EXIT_DELAY_MS = 250;
 
 /** All the runs of one parent session. */
 export class Supervisor {
@@ -79,7 +79,7 @@ export class Supervisor {
         if (options.eagerUsage) this.#ledger.bill(snapshot.id);
       },
       delayExit: async () => {
-        if (this.#runningCount <= 1 || pool.full) return;
+        if (pool.full) return;
         await Promise.allSettled([sleep(EXIT_DELAY_MS, undefined, { signal: this.#closed.signal })]);
       },
       childPoolSize: () => Math.max(1, Math.floor(pool.size / this.#runningCount)),
