@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
 import { expandHome, readBytes } from "../files.ts";
+import type { Guards } from "../guards.ts";
 import type { Settings } from "../settings.ts";
 import { clip } from "../text.ts";
 import type { Agent } from "./agent.ts";
@@ -165,4 +166,9 @@ function readDefinition(file: string, stats: Stats, setting: unknown): Definitio
   // Without its zero bytes, a UTF-16 file still shows its name.
   if (!isUtf8(bytes)) return unusable(file, text.replaceAll("\0", ""), "the file is not UTF-8 text");
   return isUneditedStarter(file, text) ? undefined : parseAgent(file, text, setting);
+}
+
+/** Whether the agent that this Pi runs may call `agent`. */
+export function mayCall({ agents }: Guards, agent: Agent): boolean {
+  return !agents || agents.some((name) => nameKey(name) === nameKey(agent.name));
 }

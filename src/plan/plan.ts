@@ -1,9 +1,8 @@
 import type { Agent } from "../agents/agent.ts";
-import { findAgent, nameKey } from "../agents/catalog.ts";
+import { findAgent, mayCall } from "../agents/catalog.ts";
 import type { BootSpec, ChildSpec, ProcessSpec } from "../child/spec.ts";
 import { messageOf } from "../errors.ts";
 import { isInside } from "../files.ts";
-import type { Guards } from "../guards.ts";
 import { checkGuards, childGuardVariables } from "../guards.ts";
 import type { GuestConfig, ToolPolicy } from "../guest/protocol.ts";
 import { logFile } from "../log.ts";
@@ -123,11 +122,6 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
     timeout: call.timeout ?? agent.timeout ?? settings.timeout,
     notes: [...modelNotes, ...tools.notes],
   };
-}
-
-/** Whether the agent that this Pi runs may call `agent`. */
-export function mayCall({ agents }: Guards, agent: Agent): boolean {
-  return !agents || agents.some((name) => nameKey(name) === nameKey(agent.name));
 }
 
 async function planProcess(agent: Agent | undefined, folder: FolderPlan, parent: Parent): Promise<ProcessSpec> {
