@@ -7,6 +7,9 @@ import type { SavedWork } from "./save.ts";
 import { checkedOutSubmodules, detachSubmodule } from "./submodules.ts";
 import { IN_PROJECT_FOLDER, isIntact, type Worktree } from "./worktree.ts";
 
+/** Searching for deltas takes longer than all the rest of a large `apply`, and the trash need not be small. */
+const NO_DELTAS = { config: ["pack.window=0"] };
+
 /** What a removed worktree left in the trash. */
 export interface Trashed {
   folder: string;
@@ -51,7 +54,7 @@ async function trashWork(
   if (!hasCommits && entries.length === 0) return undefined;
   const folder = await createTrashEntry(agentDir, basename(path));
   const bundle = hasCommits ? join(folder, "commits.bundle") : undefined;
-  if (bundle) await git(root, ["bundle", "create", "--quiet", bundle, `refs/heads/${branch}`, "^HEAD"]);
+  if (bundle) await git(root, ["bundle", "create", "--quiet", bundle, `refs/heads/${branch}`, "^HEAD"], NO_DELTAS);
   for (const entry of entries) await move(join(path, entry), join(folder, "files", entry));
   return { folder, files: entries, bundle };
 }
