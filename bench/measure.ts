@@ -6,7 +6,7 @@ import { createSandbox } from "../test/support/sandbox.ts";
 /** Characters a second at which the scripted model writes a tool call. */
 export const RATE = 400;
 export const BARE = ["--no-extensions"];
-export const ROUNDS = Number(process.env.ROUNDS ?? 7);
+export const ROUNDS = Number(process.env.ROUNDS ?? 5);
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 export const ms = (value) => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
