@@ -467,7 +467,8 @@ describe("the user, during a flow,", () => {
     const pending = flow(pi, unit(box, "one"), two);
     pending.catch(() => {});
     await until(() => existsSync(reached));
-    if (how === "SIGKILL") pi.process.kill(how);
+    // A command can get this far before Pi has tied it to its own life. Pi's next reply comes after that.
+    if (how === "SIGKILL") await pi.send("get_state").then(() => pi.process.kill(how));
     else await Promise.all([pi.write({ type: "abort" }), pi.send("get_state")]);
     // Git is never interrupted, so its hooks must be let go.
     if (stage === "rebasing" || stage === "merging") box.write(go, "");
