@@ -78,6 +78,7 @@ async function readGit(args: string[], context: Context): Promise<string> {
 
   // No option turns filters off. An empty value means no program, and "not required".
   const noFilters = filters.output.split("\0").flatMap((key) => (key ? `--config-env=${key}=GIT_READ_EMPTY` : []));
+  if (args[0] === "grep") await refuseLinkedFolders(root, noFilters, context);
   const run = (env?: Context["env"]) => git([...noFilters, ...args], { ...context, env });
   return describe(await (args[0] === "diff" ? withLockedIndex(resolve(context.cwd, index), run) : run()));
 }
@@ -93,6 +94,19 @@ function refuseOutsidePaths(args: string[], root: string, prefix: string): void 
     const isLinkedOut = path !== resolve(root) && existsSync(path) && !isInside(root, realpathSync(dirname(path)));
     if (climbsOut || isLinkedOut || !isInside(root, path)) {
       throw new Error(`"${arg}" is outside the repository; give a path in ${root}, or attach a value to its option.`);
+    }
+  }
+}
+
+/** `grep` follows a link that took the place of a tracked folder, though git counts the folder's files as deleted. */
+async function refuseLinkedFolders(root: string, noFilters: string[], context: Context): Promise<void> {
+  const listDeleted = ["diff-files", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all"];
+  const { output, isCut } = await git([...noFilters, ...listDeleted], context);
+  if (isCut) throw new Error("git_read cannot grep while so many tracked files are deleted.");
+  for (const file of output.split("\0").filter(Boolean)) {
+    const path = join(root, file);
+    if (existsSync(path) && !isInside(root, realpathSync(dirname(path)))) {
+      throw new Error(`git_read cannot grep, because a link leads "${file}" outside the repository.`);
     }
   }
 }

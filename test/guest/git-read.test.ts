@@ -193,3 +193,14 @@ test("no arguments make it write, run a program or read outside the repository",
   );
   expect(stateOf(box)).toEqual(before);
 });
+
+test("grep does not follow a link that took the place of a tracked folder", async ({ box }) => {
+  box.repository({ "d/f": "inside\n", "e/g": "no secret\n" });
+  box.write("../outside/f", `${SECRET}\n`);
+  rmSync(join(box.cwd, "d"), { recursive: true });
+  expect(await toolIn(box)("grep secret")).toBe("e/g:no secret");
+  symlinkSync("../outside", join(box.cwd, "d"));
+  const refusal = 'Error: git_read cannot grep, because a link leads "d/f" outside the repository.';
+  expect(await toolIn(box)("grep secret")).toBe(refusal);
+  expect(await toolIn(box, join(box.cwd, "e"))("grep secret -- :/")).toBe(refusal);
+});
