@@ -112,7 +112,7 @@ async function batch(box, pi, random, { storm, excuse }) {
     // The limit is $0.05, and each running child may overshoot it by one reply.
     if (tasks[index].agent === "frugal") assert.ok(cost < 0.055 + SPENDERS * 0.01, `a tree spent $${cost}`);
     const expected = chain && broken ? "skipped" : tasks[index].expected;
-    const excused = (storm && /killed by SIGKILL|No activity/.test(got)) || excuse?.test(got);
+    const excused = (storm && /killed by SIGKILL|No activity|did not start within/.test(got)) || excuse?.test(got);
     assert.ok(new RegExp(`^${expected}`).test(got) || excused, `expected "${expected}", got "${got}"`);
     broken ||= outcome !== "completed";
     tally[outcome] = (tally[outcome] ?? 0) + 1;

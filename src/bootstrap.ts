@@ -1,5 +1,9 @@
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  hasTrustRequiringProjectResources,
+  parseArgs,
+} from "@earendil-works/pi-coding-agent";
 import { isPiCommand, piTooOld } from "./host.ts";
 import type { Startup } from "./plan/startup.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";

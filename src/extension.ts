@@ -1,14 +1,14 @@
 // Pi's entry, which only wires things up. Every Pi, parent or child, evaluates this file and its imports at each start, so they stay few.
 
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
-import type { ExtensionAPI, ExtensionContext, ToolRenderers } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, ToolDefinition, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { Bootstrap } from "./bootstrap.ts";
+import { isCheckout } from "./files.ts";
 import { readGuards } from "./guards.ts";
 import { WARM_EVENT } from "./guest/protocol.ts";
 import { piTooOld } from "./host.ts";
 import { ignoreError } from "./log.ts";
 import { JOURNAL_ENTRY, RESULT_MESSAGE } from "./names.ts";
+import { ancestorsOf } from "./paths.ts";
 import { addPromptSection } from "./prompt-section.ts";
 import type { Handlers } from "./tools/handlers.ts";
 import { CONTROL, FLOW, SUBAGENT } from "./tools/schemas.ts";
@@ -55,42 +55,31 @@ export default function extension(pi: ExtensionAPI): void {
   pi.registerEntryRenderer(JOURNAL_ENTRY, (...args) => draw().renderEntry(...args));
   pi.registerMessageRenderer(RESULT_MESSAGE, (...args) => draw().renderMessage(...args));
 
+  const tools = depth === 0 ? [SUBAGENT, CONTROL, FLOW] : [SUBAGENT, CONTROL];
   /** The tool calls that are under way within another, such as a script, and the id of that one. */
   const callers = new Map<string, string>();
   pi.on("tool_execution_start", ({ toolName, toolCallId, parentToolCallId }) => {
-    if (parentToolCallId && toolName === SUBAGENT.name) callers.set(toolCallId, parentToolCallId);
+    if (parentToolCallId && tools.some(({ name }) => name === toolName)) callers.set(toolCallId, parentToolCallId);
   });
-  pi.registerTool({
-    ...SUBAGENT,
-    ...renderers,
-    async execute(id, input, signal, onUpdate, ctx) {
-      const script = callers.get(id);
-      callers.delete(id);
-      return (await handlers(ctx)).subagent(input, { signal, onUpdate, ctx, script });
-    },
-  });
-  pi.registerTool({
-    ...CONTROL,
-    ...renderers,
-    execute: async (_id, input, signal, onUpdate, ctx) =>
-      (await handlers(ctx)).control(input, { signal, onUpdate, ctx }),
-  });
-  if (depth === 0) {
+  for (const tool of tools) {
     pi.registerTool({
-      ...FLOW,
+      ...(tool as Omit<ToolDefinition, "execute">),
       ...renderers,
-      execute: async (_id, input, signal, onUpdate, ctx) =>
-        (await handlers(ctx)).flow(input, { signal, onUpdate, ctx }),
+      async execute(id, input, signal, onUpdate, ctx) {
+        const script = callers.get(id);
+        callers.delete(id);
+        // Pi has checked the input against this tool's schema.
+        return (await handlers(ctx))[tool.name](input as never, { signal, onUpdate, ctx, script });
+      },
     });
   }
+
   let current: ExtensionContext | undefined;
   pi.registerCommand("subagents", {
     description: "Watch, steer and stop subagents, or start one: /subagents <agent> <task>",
     async getArgumentCompletions(typed) {
-      const registry = await bootstrap.registry();
-      return current
-        ? (await import("./commands/completions.ts")).completeAgent(registry.read(current).catalog, typed)
-        : null;
+      const catalog = current && (await bootstrap.registry()).read(current).catalog;
+      return catalog ? (await import("./commands/completions.ts")).completeAgent(catalog, typed) : null;
     },
     handler: async (args, ctx) => {
       const [session] = await Promise.all([bootstrap.session(ctx), handlers(ctx)]);
@@ -109,7 +98,7 @@ export default function extension(pi: ExtensionAPI): void {
     // The tools never change after this, since that would end the prefix that providers have cached.
     const active = pi.getActiveTools();
     const isUseless = (name: string) =>
-      (name === FLOW.name && !inRepository(ctx.cwd)) ||
+      (name === FLOW.name && !ancestorsOf(ctx.cwd).some(isCheckout)) ||
       (name === CONTROL.name && !active.includes(SUBAGENT.name) && !hasRuns);
     if (active.some(isUseless)) pi.setActiveTools(active.filter((name) => !isUseless(name)));
     // After a reload there may be temporary files to clear at the end.
@@ -134,8 +123,4 @@ export default function extension(pi: ExtensionAPI): void {
     if (block && block.type === "toolCall" && block.name === SUBAGENT.name)
       await (await handlers(ctx)).streamingCalls.update(block);
   });
-}
-
-function inRepository(dir: string): boolean {
-  return existsSync(join(dir, ".git")) || (dirname(dir) !== dir && inRepository(dirname(dir)));
 }

@@ -1,6 +1,35 @@
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
-import { homedir } from "node:os";
-import { isAbsolute, join, relative, sep, win32 } from "node:path";
+import { randomUUID } from "node:crypto";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
+import { rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+
+export function isFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile();
+}
+
+export function isFolder(path: string): boolean {
+  return existsSync(path) && statSync(path).isDirectory();
+}
+
+/** A path that is no file has no text. */
+export function textOf(path: string): string {
+  return isFile(path) ? readFileSync(path, "utf8") : "";
+}
+
+/** The paths in a folder. A path that is no folder has none. */
+export function entriesOf(dir: string): string[] {
+  return isFolder(dir) ? readdirSync(dir).map((name) => join(dir, name)) : [];
+}
+
+/** A path that does not exist stays as it is. */
+export function realPathOf(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : path;
+}
+
+/** Whether `dir` is the root of a git checkout. */
+export function isCheckout(dir: string): boolean {
+  return existsSync(join(dir, ".git"));
+}
 
 export function readBytes(file: string, start: number, end: number): Buffer {
   const bytes = Buffer.allocUnsafe(end - start);
@@ -12,20 +41,14 @@ export function readBytes(file: string, start: number, end: number): Buffer {
   }
 }
 
-/** Reads a path as Pi's tools do: with `~`, and on Windows with the drives of Git Bash, Cygwin and WSL. */
-export function expandHome(path: string): string {
-  const drive = process.platform === "win32" && /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/(.*))?$/i.exec(path);
-  if (drive) return win32.join(`${drive[1]?.toUpperCase()}:\\`, drive[2] ?? "");
-  return path.replace(/^~(?=$|[\\/])/, () => homedir());
-}
-
-/** Whether `path` is the folder `dir` or lies below it. Both are compared as written, so pass real paths. */
-export function isInside(dir: string, path: string): boolean {
-  const route = relative(dir, path);
-  return route !== ".." && !route.startsWith(`..${sep}`) && !isAbsolute(route);
-}
-
-/** The paths in a folder. A path that is no folder has none. */
-export function entriesOf(dir: string): string[] {
-  return existsSync(dir) && statSync(dir).isDirectory() ? readdirSync(dir).map((name) => join(dir, name)) : [];
+/** Writes all or nothing, so that a full disk or a crash leaves no half of a file. */
+export async function replaceFile(file: string, content: string | Buffer): Promise<void> {
+  const draft = `${file}.${randomUUID()}.draft`;
+  try {
+    await writeFile(draft, content, { mode: 0o600 });
+    await rename(draft, file);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
 }

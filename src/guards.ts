@@ -3,6 +3,7 @@ import type { ToolFilter } from "./tool-filter.ts";
 
 /** This extension's own flags. Their values reach a child as environment variables. */
 export const GUARD_FLAGS = ["subagent-max-depth", "subagent-prevent-cycles", "no-subagent-prevent-cycles"];
+const BOOLEAN = /^(true|false|yes|no|on|off|1|0)$/i;
 
 /** Where this Pi stands in the tree of delegations, and how far the tree may grow. */
 export interface Guards {
@@ -27,10 +28,8 @@ export interface Budget {
 }
 
 /** `flags` are the extension flags of Pi's command line. They beat the environment. */
-export function readGuards(
-  flags: Map<string, boolean | string>,
-  env = process.env,
-): { guards: Guards; warnings: string[] } {
+export function readGuards(flags: Map<string, boolean | string>): { guards: Guards; warnings: string[] } {
+  const { env } = process;
   const warnings: string[] = [];
   const pick = (flag: string, variable: string, valid: RegExp, expected: string) => {
     const [source, value] = flags.has(flag) ? [`--${flag}`, flags.get(flag)] : [variable, env[variable] || undefined];
@@ -39,12 +38,7 @@ export function readGuards(
     return undefined;
   };
   const maxDepth = pick("subagent-max-depth", "PI_SUBAGENT_MAX_DEPTH", /^\d+$/, "a whole number");
-  const prevent = pick(
-    "subagent-prevent-cycles",
-    "PI_SUBAGENT_PREVENT_CYCLES",
-    /^(true|false|yes|no|on|off|1|0)$/i,
-    "true or false",
-  );
+  const prevent = pick("subagent-prevent-cycles", "PI_SUBAGENT_PREVENT_CYCLES", BOOLEAN, "true or false");
   const guards = {
     depth: Math.max(0, Number(env.PI_SUBAGENT_DEPTH) || 0),
     maxDepth: Number(maxDepth ?? 3),

@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { getPackageDir, VERSION } from "@earendil-works/pi-coding-agent";
-import { isInside } from "./files.ts";
+import { isInside } from "./paths.ts";
 
 const OLDEST_PI = "1.10.0";
 

@@ -1,10 +1,11 @@
 // The library for other Pi extensions. Its public types are in library.d.ts, and its manual is docs/library.md.
+
 import { Bootstrap } from "./bootstrap.ts";
 import type * as library from "./library.d.ts";
 import type { Call } from "./plan/call.ts";
 import type { Run } from "./run/run.ts";
 import { normalizeArguments, type Shape } from "./tools/arguments.ts";
-import { SUBAGENT } from "./tools/schemas.ts";
+import { CALL } from "./tools/schemas.ts";
 
 export const connect: typeof library.connect = async (pi, ctx) => {
   const session = await Bootstrap.find(pi, ctx).session(ctx);
@@ -19,7 +20,7 @@ export const connect: typeof library.connect = async (pi, ctx) => {
 
 /** Throws on a field that the call cannot have. */
 function checked(given: library.Call): Call {
-  const call = normalizeArguments(given, SUBAGENT.parameters.properties.calls.items as Shape) as Call;
+  const call = normalizeArguments(given, CALL as Shape) as Call;
   if (call.items) throw new Error('"items" makes many runs, and start returns one; call start for each item.');
   return call;
 }

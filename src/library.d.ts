@@ -1,5 +1,5 @@
 // The library's public types. This file imports nothing of the source, so that a dependent package compiles without
-// a build and whatever its compiler options. index.ts is checked against it.
+// a build and whatever its compiler options. The source's own types extend these.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
 /** This Pi session's subagents. They share one pool with the tools, and stop when the session ends. */
@@ -25,11 +25,12 @@ export interface Agent {
   description: string;
   file: string;
   body: string;
+  /** An allowlist. Absent means the parent's tools. */
   tools?: string[];
   isolation?: "worktree";
 }
 
-/** The fields are those of a call of the `subagent` tool, but for `items`. */
+/** One piece of work for one agent. The fields are those of a call of the `subagent` tool, but for `items`. */
 export interface Call {
   agent: string;
   prompt: string;
@@ -59,6 +60,7 @@ export interface Run {
 export type Outcome =
   "completed" | "failed" | "stopped" | "skipped" | "inactive" | "timeout" | "turn_limit" | "cost_limit";
 
+/** What is known of a run at one moment. */
 export interface Snapshot {
   id: string;
   agent: string;
@@ -67,6 +69,7 @@ export interface Snapshot {
   outcome?: Outcome;
   /** Why the run did not complete. */
   cause?: string;
+  /** The latest assistant text, finished or not. Once the run has ended, its whole answer. */
   output: string;
   /** The answer of a call with a schema. */
   data?: unknown;
@@ -75,6 +78,7 @@ export interface Snapshot {
   queue?: string;
   /** The latest few steps. */
   steps: Step[];
+  /** The model that last answered, or else the one that was asked for. */
   model?: string;
   turns: number;
   tools: number;
@@ -87,8 +91,13 @@ export interface Snapshot {
 }
 
 export interface Step {
+  /** The id of the tool call. */
+  id: string;
+  /** `message` is something said to the child while it ran. */
   state: "running" | "done" | "failed" | "message";
+  /** A label for people. */
   text: string;
+  /** Why it failed, or the size of an edit. */
   note?: string;
   at: number;
 }
@@ -108,20 +117,23 @@ export interface Worktrees {
   discard(worktree: Worktree): Promise<Disposal>;
 }
 
+/** What became of a worktree that was applied or discarded. */
 export interface Disposal {
   /** The user's files that changed. */
   applied: string[];
   /** Branches with commits of the child's that were neither applied nor removed. */
   otherBranches: string[];
-  /** `files` are those that no commit held, and `bundle` is a git bundle of the branch. */
+  /** `files`, in the folder's `files/`, are those that no commit held, and `bundle` is a git bundle of the branch. */
   trashed?: { folder: string; files: string[]; bundle?: string };
   /** Why the worktree is still there. */
   notRemoved?: string;
 }
 
 export interface WorktreeOptions {
+  /** Any text. Its letters and digits start the names of the folder and the branch. */
   name: string;
   key?: string;
+  /** Start from exactly this commit, not from what the user sees. */
   commit?: string;
   setup?: string[];
   signal?: AbortSignal;
@@ -129,13 +141,21 @@ export interface WorktreeOptions {
 
 export interface Worktree {
   path: string;
+  /** The folder in it that matches the one it was made from. */
   cwd: string;
   branch: string;
 }
 
+/** Where work was left. */
 export interface WorktreeResult {
   path: string;
   branch: string;
+  /** A diffstat, or why the worktree stays without one. */
   summary: string;
+  /** A shell command that applies all of the work. */
   apply?: string;
+  /** One that applies what is new since the last result. */
+  applyNew?: string;
+  /** Its folder was deleted or cut off from the repository, so work may be missing. */
+  damaged?: boolean;
 }

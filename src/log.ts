@@ -1,7 +1,7 @@
 // The debug log: one JSON object a line, in the file that PI_SUBAGENT_LOG names. Children write to the same file.
+
 import { appendFileSync } from "node:fs";
-import { resolve } from "node:path";
-import { expandHome } from "./files.ts";
+import { resolvePath } from "./paths.ts";
 
 const SECRET_VARIABLE = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;
 /** Shorter values would blank out parts of ordinary words. */
@@ -10,7 +10,7 @@ const MIN_SECRET_LENGTH = 6;
 /** The log's absolute path, or undefined when nothing is logged. */
 export function logFile(): string | undefined {
   const path = process.env.PI_SUBAGENT_LOG;
-  return path ? resolve(expandHome(path)) : undefined;
+  return path ? resolvePath(path, process.cwd()) : undefined;
 }
 
 /** Records an event. Each line of `secrets`, and each secret in the environment, is blanked wherever it occurs. */

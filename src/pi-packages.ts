@@ -1,18 +1,24 @@
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CONFIG_DIR_NAME, DefaultPackageManager, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "./errors.ts";
+import { textOf } from "./files.ts";
 
 const BUILT_IN_EXTENSIONS = ["llama.cpp", "codemode", "tool-search", "mcp"];
 
+/** The folders in which Pi and its extensions keep their configuration. */
+export function configFolders(cwd: string, agentDir: string): [user: string, project: string] {
+  return [agentDir, join(cwd, CONFIG_DIR_NAME)];
+}
+
+export function settingsFiles(cwd: string, agentDir: string): [user: string, project: string] {
+  return [join(agentDir, "settings.json"), join(cwd, CONFIG_DIR_NAME, "settings.json")];
+}
+
 /** Pi's package manager for a folder. It reads the settings without Pi's lock, which starting children contend for. */
 export function packageManager(cwd: string, agentDir: string, projectTrusted: boolean): DefaultPackageManager {
-  const read = (scope: string) => {
-    const file = join(scope === "global" ? agentDir : join(cwd, CONFIG_DIR_NAME), "settings.json");
-    return existsSync(file) ? readFileSync(file, "utf8") : undefined;
-  };
+  const [global, project] = settingsFiles(cwd, agentDir);
   const settingsManager = SettingsManager.fromStorage(
-    { withLock: (scope, use) => use(read(scope)) },
+    { withLock: (scope, use) => use(textOf(scope === "global" ? global : project) || undefined) },
     { projectTrusted },
   );
   // Settings that cannot be read would look like settings without the user's permission gates.

@@ -1,6 +1,6 @@
 import type { BeforeAgentStartEvent, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
-type PromptOptions = BeforeAgentStartEvent["systemPromptOptions"];
+export type PromptOptions = BeforeAgentStartEvent["systemPromptOptions"];
 
 /** Adds a section to the system prompt of every run, also when another extension returns a whole prompt of its own. */
 export function addPromptSection(

@@ -4,8 +4,10 @@ import { LOGIN_SECONDS } from "./logins.ts";
 import { wrapMethod } from "./wrap.ts";
 
 const NAME = "pi-subagent-tether";
-/** An argument that shows a process to be a tether, or a child, which has a gentler one already. */
-const TETHERED = /^pi-subagent-tether$|\/guest\/guest\.ts$/;
+/** A setting that means nothing to git. It marks our own git commands, which must not be cut short. */
+export const UNTETHERED_GIT = "subagent.tether=false";
+/** These arguments show a process to be a tether, our git, or a child, which has a gentler tether already. */
+const needsNoTether = (word: string) => word === NAME || word === UNTETHERED_GIT || word.endsWith("/guest/guest.ts");
 
 // A line on stdin means "let go". End of input without one means that the holder died, or wants the group gone.
 // Commands such as `timeout` move to a group of their own. `ps` finds them by descent, which is all that macOS offers,
@@ -50,7 +52,7 @@ export function tetherCommands(): () => void {
     // A child on Windows has no console, so each of its programs would open a window.
     const result = start({ ...options, windowsHide: true });
     const { pid } = this;
-    if (!pid || !options.detached || this.spawnargs.some((word) => TETHERED.test(word))) return result;
+    if (!pid || !options.detached || this.spawnargs.some(needsNoTether)) return result;
     const release = tether(pid);
     running.add(pid);
     this.once("exit", (_code, signal) => {

@@ -24,10 +24,11 @@ export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-/** The largest common cap under which `sizes` fit `budget`: small ones stay whole, large ones share the rest. */
-export function fairShare(sizes: number[], budget: number): number {
+/** The largest common cap under which `texts` fit `budget`: small ones stay whole, large ones share the rest. */
+export function fairShare(texts: string[], sizeOf: (text: string) => number, budget: number): number {
+  const sizes = texts.map(sizeOf).sort((a, b) => a - b);
   let left = budget;
-  for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {
+  for (const [index, size] of sizes.entries()) {
     const share = Math.floor(left / (sizes.length - index));
     if (size > share) return Math.max(0, share);
     left -= size;
@@ -39,4 +40,15 @@ export function fairShare(sizes: number[], budget: number): number {
 export function providerError(error: string, max: number): string {
   const [, status, message] = /^(\d{3})\b.*?"message":\s*"((?:[^"\\]|\\.)+)"/s.exec(error.slice(0, 5000)) ?? [];
   return oneLine(message ? `${message.replaceAll('\\"', '"')} (${status})` : error, max);
+}
+
+/** The first few names, and how many more there are. */
+export function nameSome(names: string[], most = 10): string {
+  const more = names.length > most ? ` and ${names.length - most} more` : "";
+  return names.slice(0, most).join(", ") + more;
+}
+
+/** Leaves out the texts that are empty, or whose condition did not hold. */
+export function present(texts: (string | false | 0 | undefined)[]): string[] {
+  return texts.flatMap((text) => text || []);
 }

@@ -1,10 +1,12 @@
 // A folder under Pi's agent folder in which removed work can be recovered for a while.
+
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { cp, mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf } from "./errors.ts";
-import { ignoreError, logError } from "./log.ts";
+import { entriesOf } from "./files.ts";
+import { ignoreError } from "./log.ts";
 
 export const TRASH_DAYS = 14;
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -22,9 +24,8 @@ export async function moveToTrash(agentDir: string, path: string): Promise<strin
 /** Makes an empty private folder in the trash, with `label` in its name. */
 export async function createTrashEntry(agentDir: string, label: string): Promise<string> {
   const today = new Date().toISOString().slice(0, LONG_AGO.length);
-  return mkdtemp(
-    join(await createIgnoredFolder(trashFolder(agentDir)), `${today}-${label.replace(/[^\w.-]+/g, "-").slice(0, 60)}-`),
-  );
+  const name = `${today}-${label.replace(/[^\w.-]+/g, "-").slice(0, 60)}-`;
+  return mkdtemp(join(await createIgnoredFolder(trashFolder(agentDir)), name));
 }
 
 /** Moves a file or folder, to another file system too. Links are moved and never followed. */
@@ -55,16 +56,12 @@ export async function deleteFolder(agentDir: string, path: string): Promise<void
   else spawn("rm", ["-rf", expired], { cwd: "/", stdio: "ignore" }).on("error", onError).unref();
 }
 
-/** Deletes the entries that have been in the trash for over `TRASH_DAYS` whole days. Never rejects. */
+/** Deletes the entries that have been in the trash for over `TRASH_DAYS` whole days. */
 export async function sweepTrash(agentDir: string): Promise<void> {
-  const names = await readdir(trashFolder(agentDir)).catch((error) => {
-    if (codeOf(error) !== "ENOENT") logError("reading the trash", error);
-    return [];
-  });
-  for (const name of names) {
-    const day = /^\d{4}-\d\d-\d\d(?=-)/.exec(name)?.[0];
+  for (const entry of entriesOf(trashFolder(agentDir))) {
+    const day = /^\d{4}-\d\d-\d\d(?=-)/.exec(basename(entry))?.[0];
     if (!day || Date.now() < Date.parse(day) + (TRASH_DAYS + 1) * DAY_MS) continue;
-    await rm(join(trashFolder(agentDir), name), FORCE).catch(ignoreError("emptying the trash"));
+    await rm(entry, FORCE).catch(ignoreError("emptying the trash"));
   }
 }
 

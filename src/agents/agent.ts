@@ -1,16 +1,11 @@
 import type { ModelThinkingLevel } from "@earendil-works/pi-ai";
+import type * as library from "../library.d.ts";
 import type { Limits } from "../settings.ts";
 
-export interface Agent extends Limits {
-  name: string;
-  description: string;
-  body: string;
-  file: string;
+export interface Agent extends library.Agent, Limits {
   /** Models to try in order. Never empty. */
   model?: string[];
   thinking?: ModelThinkingLevel;
-  /** An allowlist. Absent means the parent's tools. */
-  tools?: string[];
   /** The entries of `tools`, patterns too, that the child may lack without failing the call. */
   optionalTools?: string[];
   /** Tools that the file names and the agent does not get, as the file writes them. */
@@ -28,7 +23,6 @@ export interface Agent extends Limits {
   enabled?: false;
   /** Starts the child in place of Pi. Only the `agents` setting can give it. */
   command?: string[];
-  isolation?: "worktree";
   sessionPreference?: "ephemeral" | "persistent" | "either";
   sessionHint?: string;
 }

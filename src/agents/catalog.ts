@@ -4,8 +4,9 @@ import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
-import { expandHome, readBytes } from "../files.ts";
+import { readBytes } from "../files.ts";
 import type { Guards } from "../guards.ts";
+import { expandHome } from "../paths.ts";
 import type { Settings } from "../settings.ts";
 import { clip } from "../text.ts";
 import type { Agent } from "./agent.ts";
@@ -13,12 +14,14 @@ import { FileCache } from "./file-cache.ts";
 import { MAX_AGENTS, markdownIn, projectFolders } from "./folders.ts";
 import { nearest, typoFor } from "./nearest.ts";
 import { PackageFolders } from "./packages.ts";
-import type { Definition } from "./parse.ts";
-import { parseAgent, unusable } from "./parse.ts";
+import { type Definition, parseAgent, unusable } from "./parse.ts";
 import { isUneditedStarter } from "./starter.ts";
 
 type Source = "built in" | "package" | "extra" | "user" | "project";
 export type Entry = Definition & { source: Source };
+
+/** Who makes a call. A model is held to more rules than the user or another extension. */
+export type Asker = "model" | "user";
 
 export interface Catalog {
   /** Sorted by name, with the winner of each name. Unusable agents are here too. */
@@ -37,6 +40,8 @@ export interface Where {
   cwd: string;
   agentDir: string;
   settings: Pick<Settings, "agentDirs" | "disabledAgents" | "agents">;
+  /** The packages that Pi was given with `-e`. */
+  packageRoots?: string[];
   /** Whether `cwd`, or a folder above it, is trusted. Asked only if it has agents, since the trust store is slow. */
   projectTrusted(folder: string): boolean;
 }
@@ -99,20 +104,18 @@ export class AgentFiles {
   }
 
   /** A later folder wins a name. */
-  #folders({ cwd, agentDir, settings }: Where): Folder[] {
-    const extra = (dir: string): Folder => {
-      return { source: "extra", dir: resolve(cwd, dir), project: isAbsolute(dir) ? undefined : cwd };
-    };
-    const own = (project: string): Folder => {
-      return { source: "project", dir: join(project, CONFIG_DIR_NAME, "agents"), project };
-    };
+  #folders({ cwd, agentDir, settings, packageRoots = [] }: Where): Folder[] {
+    const each = (source: Source, dirs: string[], project?: string) => dirs.map((dir) => ({ source, dir, project }));
+    const extra = (dir: string) => each("extra", [resolve(cwd, dir)], isAbsolute(dir) ? undefined : cwd);
+    const givenPackages = packageRoots.flatMap((root) => this.#packages.declaredBy(root));
     return [
-      { source: "built in", dir: BUILT_IN },
-      ...this.#packages.of("user", cwd, agentDir).map((dir): Folder => ({ source: "package", dir })),
-      ...this.#packages.of("project", cwd, agentDir).map((dir): Folder => ({ source: "package", dir, project: cwd })),
-      ...settings.agentDirs.map(expandHome).map(extra),
-      { source: "user", dir: join(agentDir, "agents") },
-      ...projectFolders(cwd).map(own),
+      ...each("built in", [BUILT_IN]),
+      ...each("package", this.#packages.installed("user", cwd, agentDir)),
+      ...each("package", this.#packages.installed("project", cwd, agentDir), cwd),
+      ...each("package", givenPackages),
+      ...settings.agentDirs.map(expandHome).flatMap(extra),
+      ...each("user", [join(agentDir, "agents")]),
+      ...projectFolders(cwd).flatMap((project) => each("project", [join(project, CONFIG_DIR_NAME, "agents")], project)),
     ];
   }
 
@@ -141,7 +144,7 @@ export class AgentFiles {
 }
 
 /** The agent of that name. Throws what the caller should be told instead. */
-export function findAgent(catalog: Catalog, name: string, asker: "model" | "user" = "model"): Agent {
+export function findAgent(catalog: Catalog, name: string, asker: Asker = "model"): Agent {
   if (catalog.refusal) throw new Error(catalog.refusal);
   const isNamed = (each: { name: string }) => nameKey(each.name) === nameKey(name);
   const mayStart = (agent: Agent) => asker === "user" || !agent.userOnly;

@@ -2,8 +2,7 @@
 
 import { type Limits, RULES } from "../settings.ts";
 import { oneLine } from "../text.ts";
-import type { Agent, Key } from "./agent.ts";
-import { KEYS, THINKING_LEVELS } from "./agent.ts";
+import { type Agent, KEYS, type Key, THINKING_LEVELS } from "./agent.ts";
 import { DIALECTS, PI_TOOLS, READ_ONLY_TOOLS } from "./dialects.ts";
 import { dataOf, type Field, FileError, proseOf } from "./frontmatter.ts";
 import { aliasFor, dialectOfKey, keyFor, ruleFor } from "./keys.ts";
@@ -130,11 +129,9 @@ function readField(draft: Draft, key: Key, field: Field, blankIsNone: boolean): 
 
 function keepReadOnlyTools(agent: Agent): void {
   const named = agent.tools ?? READ_ONLY_TOOLS;
-  agent.tools = named.filter((tool) => READ_ONLY_TOOLS.includes(tool));
-  omit(
-    agent,
-    named.filter((tool) => !READ_ONLY_TOOLS.includes(tool)),
-  );
+  const others = named.filter((tool) => !READ_ONLY_TOOLS.includes(tool));
+  agent.tools = named.filter((tool) => !others.includes(tool));
+  omit(agent, others);
 }
 
 function limit(key: keyof Limits, field: Field, value: unknown): number | undefined {

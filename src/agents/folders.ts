@@ -1,18 +1,17 @@
 // Where agent files are looked for.
-import { type Dirent, existsSync, readdirSync, realpathSync } from "node:fs";
-import { dirname, join, sep } from "node:path";
+
+import { type Dirent, readdirSync, realpathSync } from "node:fs";
+import { sep } from "node:path";
 import { codeOf, messageOf } from "../errors.ts";
+import { isCheckout } from "../files.ts";
+import { ancestorsOf } from "../paths.ts";
 
 export const MAX_AGENTS = 2000;
 
 /** The folders from the repository's root down to `cwd`, or only `cwd` when it is in no repository. */
 export function projectFolders(cwd: string): string[] {
-  const folders = [cwd];
-  for (let dir = cwd; !existsSync(join(dir, ".git")); dir = dirname(dir)) {
-    if (dirname(dir) === dir) return [cwd];
-    folders.unshift(dirname(dir));
-  }
-  return folders;
+  const ancestors = ancestorsOf(cwd);
+  return ancestors.slice(0, ancestors.findIndex(isCheckout) + 1 || 1).reverse();
 }
 
 /** The Markdown files below `root`, sorted. The walk stops soon after the limit, so a huge folder is refused quickly. */

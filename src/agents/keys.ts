@@ -1,7 +1,6 @@
 // What a key of the frontmatter means, in our spelling or another tool's. Keys are compared in `fold`ed form.
 
-import type { Key } from "./agent.ts";
-import { DESCRIBING, RESTRICTING } from "./agent.ts";
+import { DESCRIBING, type Key, RESTRICTING } from "./agent.ts";
 import { type Alias, DIALECTS, type Dialect, fold, type Rule } from "./dialects.ts";
 import { typoFor } from "./nearest.ts";
 

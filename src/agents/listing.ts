@@ -11,10 +11,7 @@ export function listAgents(all: Agent[]): string {
   const agents = all.filter(({ userOnly }) => !userOnly);
   const texts = agents.map(describe);
   const frame = agents.reduce((sum, agent) => sum + lineOf(agent, "\n").length, 0);
-  const share = fairShare(
-    texts.map((text) => text.length),
-    BUDGET - frame,
-  );
+  const share = fairShare(texts, (text) => text.length, BUDGET - frame);
   if (share >= SHORTEST_USEFUL) {
     return agents.map((agent, index) => lineOf(agent, clip(texts[index] ?? "", share))).join("\n");
   }

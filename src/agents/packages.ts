@@ -1,44 +1,42 @@
-// The agent folders that installed Pi packages declare.
-import { existsSync, readFileSync } from "node:fs";
+// The agent folders that Pi packages declare.
 import { join, resolve } from "node:path";
-import { CONFIG_DIR_NAME, DefaultPackageManager, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { isFile, textOf } from "../files.ts";
 import { logError } from "../log.ts";
+import { packageManager, settingsFiles } from "../pi-packages.ts";
 import { FileCache } from "./file-cache.ts";
 
-type Scope = "user" | "project";
-
+/** Finds the folders. Files that have not changed are not read again. */
 export class PackageFolders {
   readonly #cache = new FileCache<string[]>();
 
-  /** The folders of the packages in the user's or the project's settings. Unchanged files are not read again. */
-  of(scope: Scope, cwd: string, agentDir: string): string[] {
-    const settings = join(scope === "user" ? agentDir : join(cwd, CONFIG_DIR_NAME), "settings.json");
-    const roots = this.#read(settings, (text) => installedPaths(text, scope, cwd, agentDir));
-    return roots.flatMap((root) => this.#read(join(root, "package.json"), (text) => declaredFolders(text, root)));
+  /** The folders of the packages in the user's or the project's settings. */
+  installed(scope: "user" | "project", cwd: string, agentDir: string): string[] {
+    const [user, project] = settingsFiles(cwd, agentDir);
+    const roots = this.#read<Settings>(scope === "user" ? user : project, ({ packages = [] }) => {
+      // Pi runs no command to find a project's packages, so that is safe before the project is trusted.
+      const manager = packageManager(cwd, agentDir, scope === "project");
+      const sources = packages.map((entry) => (typeof entry === "string" ? entry : entry.source));
+      return sources.flatMap((source) => manager.getInstalledPath(source, scope) ?? []);
+    });
+    return roots.flatMap((root) => this.declaredBy(root));
   }
 
-  #read(file: string, parse: (text: string) => string[]): string[] {
+  /** The folders of the package at `root`, if there is one. */
+  declaredBy(root: string): string[] {
+    return this.#read<Manifest>(join(root, "package.json"), ({ pi, "pi-subagents": peer }) =>
+      [pi?.subagents?.agents ?? [], peer?.agents ?? []].flat().map((folder) => resolve(root, folder)),
+    );
+  }
+
+  #read<Json>(file: string, use: (json: Json) => string[]): string[] {
     try {
-      return existsSync(file) ? this.#cache.get(file, () => parse(new TextDecoder().decode(readFileSync(file)))) : [];
+      // Trimming also takes a byte order mark away.
+      return isFile(file) ? this.#cache.get(file, () => use(JSON.parse(textOf(file).trim()))) : [];
     } catch (error) {
-      logError(`looking for packages' agents in ${file}`, error);
-      return [];
+      return logError(`looking for packages' agents in ${file}`, error) ?? [];
     }
   }
 }
 
-/** Pi's own reader of settings takes a lock that starting children need, so the manager gets them from memory. */
-function installedPaths(settings: string, scope: Scope, cwd: string, agentDir: string): string[] {
-  const { packages = [], npmCommand } = JSON.parse(settings);
-  // The project may be untrusted, so it does not get to name a command.
-  const settingsManager = SettingsManager.inMemory(scope === "user" ? { npmCommand } : {});
-  const manager = new DefaultPackageManager({ cwd, agentDir, settingsManager });
-  return packages.flatMap((entry: string | { source: string }) => {
-    return manager.getInstalledPath(typeof entry === "string" ? entry : entry.source, scope) ?? [];
-  });
-}
-
-function declaredFolders(manifest: string, root: string): string[] {
-  const { pi, "pi-subagents": peer } = JSON.parse(manifest);
-  return [pi?.subagents?.agents ?? [], peer?.agents ?? []].flat().map((folder) => resolve(root, folder));
-}
+type Settings = { packages?: (string | { source: string })[] };
+type Manifest = { pi?: { subagents?: { agents?: string[] } }; "pi-subagents"?: { agents?: string[] } };

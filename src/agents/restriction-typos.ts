@@ -99,13 +99,8 @@ function couldRestrict(key: string, text: string): boolean {
 /** Whether `text` is a value of `key`, and not prose that merely starts with that word. */
 function suits(key: string, text: string, written = key): boolean {
   // `Bash(git diff:*)` and `web/fetch` are one name each.
-  const words =
-    wordsOf(
-      text
-        .slice(0, 500)
-        .replace(/\([^)]*\)?/g, "")
-        .replaceAll("/", "_"),
-    ) ?? [];
+  const withoutParts = text.slice(0, 500).replace(/\([^)]*\)?/g, "");
+  const words = wordsOf(withoutParts.replaceAll("/", "_")) ?? [];
   const isEnglishWord = /^([A-Za-z][a-z]{0,8}|[A-Z]{1,9})$/.test(written);
   const rule = ruleFor(key);
   if (rule) {

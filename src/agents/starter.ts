@@ -2,18 +2,16 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { digest } from "../digest.ts";
+import type { Catalog } from "../library.d.ts";
 import { logError } from "../log.ts";
 
 const MARK = /^# Starter (\w+):.*\n/m;
 
-export function writeStarter(
-  { entries, refusal }: { entries: { name: string; file: string; source: string }[]; refusal?: string },
-  agentDir: string,
-): void {
+export function writeStarter({ entries }: Catalog, agentDir: string): void {
   const file = join(agentDir, "agents", "explore.md");
   const hasOwnAgents = entries.some(({ source }) => source === "user" || source === "project");
   const explore = entries.find(({ name, source }) => name === "explore" && source === "built in");
-  if (hasOwnAgents || refusal || !explore || existsSync(file)) return;
+  if (hasOwnAgents || !explore || existsSync(file)) return;
   try {
     const text = withLineFeeds(readFileSync(explore.file, "utf8"));
     const mark = `# Starter ${digest([text], 8)}: the built-in explore is used until you edit this file.\n`;

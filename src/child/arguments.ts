@@ -1,38 +1,39 @@
-import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { getPackageDir } from "@earendil-works/pi-coding-agent";
+import { textOf } from "../files.ts";
 import { isPiCommand } from "../host.ts";
-import type { BootSpec } from "./spec.ts";
+import { present } from "../text.ts";
+import { type BootSpec, INHERITED_FLAGS } from "./spec.ts";
 
 const GUEST = fileURLToPath(new URL("../guest/guest.ts", import.meta.url));
 
 /** A child's command line. It has only what Pi needs in order to boot; the guest gets the rest over stdin. */
 export function commandLine({ process: spec, guest }: BootSpec): string[] {
-  const each = (flag: string, values: (string | undefined)[] = []) =>
-    values.flatMap((value) => (value ? [flag, value] : []));
-  const when = (flag: string, isOn: boolean | undefined) => (isOn ? [flag] : []);
-  const { flags } = spec;
   const [model] = guest.models;
+  const { models, excludeTools } = spec.flags;
+  // Pi takes these two as one list with commas, and any other list as a repeated flag.
+  const flags: Record<string, FlagValue> = {
+    ...spec.flags,
+    models: models?.join(),
+    excludeTools: excludeTools?.join(),
+  };
   return [
     ...(spec.command ?? thisPi()),
     ...["--mode", "rpc", "--offline", "--agent-dir", spec.agentDir],
     ...["--provider", model.provider, "--model", model.id, "--thinking", model.thinking],
-    ...each("--session", [guest.sessionFile]),
-    ...each("--extension", [GUEST, ...spec.extensions]),
-    ...when("--no-extensions", !spec.discoverExtensions),
-    ...when(spec.approve ? "--approve" : "--no-approve", spec.approve !== undefined),
-    ...each("--models", [flags.models?.join(",")]),
-    ...each("--exclude-tools", [flags.excludeTools?.join(",")]),
-    ...when("--no-mcp", flags.noMcp),
-    ...each("--skill", flags.skills),
-    ...when("--no-skills", flags.noSkills),
-    ...each("--prompt-template", flags.promptTemplates),
-    ...when("--no-prompt-templates", flags.noPromptTemplates),
-    ...when("--no-context-files", flags.noContextFiles),
-    ...each("--system-prompt", [flags.systemPrompt]),
-    ...each("--append-system-prompt", flags.appendSystemPrompt),
+    ...option("--session", guest.sessionFile),
+    ...option("--extension", [GUEST, ...spec.extensions]),
+    ...option("--no-extensions", !spec.discoverExtensions),
+    ...option(spec.approve ? "--approve" : "--no-approve", spec.approve !== undefined),
+    ...Object.entries(INHERITED_FLAGS).flatMap(([key, flag]) => option(flag, flags[key])),
   ];
+}
+
+type FlagValue = string | string[] | boolean | undefined;
+
+function option(flag: string, value: FlagValue): string[] {
+  return value === true ? [flag] : present([value].flat()).flatMap((each) => [flag, each]);
 }
 
 /** The command that starts this same Pi. An application that embeds Pi and is not run by Node needs one on the PATH. */
@@ -41,8 +42,7 @@ function thisPi(): string[] {
   const isCompiled = /\$bunfs|~BUN/.test(argv[1] ?? "");
   if (isCompiled) return isPiCommand() || /^pi(\.exe)?$/.test(basename(execPath)) ? [execPath] : ["pi"];
   const runsScripts = isPiCommand() || /^(node|nodejs|bun)[-\d.]*(\.exe)?$/i.test(basename(execPath));
-  const manifest = join(getPackageDir(), "package.json");
-  const script = runsScripts && existsSync(manifest) && JSON.parse(readFileSync(manifest, "utf8")).bin?.pi;
+  const script = runsScripts && JSON.parse(textOf(join(getPackageDir(), "package.json")) || "{}").bin?.pi;
   return script ? [execPath, ...nodeFlags(), join(getPackageDir(), script)] : ["pi"];
 }
 

@@ -7,8 +7,7 @@ import type {
   RpcExtensionUIResponse,
   RpcResponse,
 } from "@earendil-works/pi-coding-agent";
-import type { GuestCommand, GuestEvent } from "../guest/protocol.ts";
-import { CHANNEL } from "../guest/protocol.ts";
+import type { GuestEvent } from "../guest/protocol.ts";
 import type { BootSpec, ChildSpec } from "./spec.ts";
 
 export interface Launcher {
@@ -22,13 +21,8 @@ export interface Child {
   readonly exited: Promise<string>;
   /** Tells a child that will have to wait to use that time for loading what its first request needs. */
   warm(): void;
-  /**
-   * Resolves when the child can take a prompt, and rejects with a `StartError` when it never will. While a `command`
-   * has not started Pi, `onQueue` hears what is known of that wait, and then undefined.
-   */
-  start(spec: ChildSpec, onQueue: (queue?: string) => void): Promise<void>;
-  /** Passes on what the child says, beginning with what it said while it started. */
-  listen(listener: ChildListener): void;
+  /** Resolves when the child can take a prompt, and rejects with a `StartError` when it never will. */
+  start(spec: ChildSpec, listener: ChildListener): Promise<void>;
   send(command: RpcCommand | RpcExtensionUIResponse): void;
   /**
    * Ends the process, asking first. `busy` lets it abort its work and report what that cost before it goes.
@@ -38,7 +32,10 @@ export interface Child {
 }
 
 export interface ChildListener {
+  /** While a `command` has not started Pi, this hears what is known of that wait, and then undefined. */
+  onQueue(queue: string | undefined): void;
   onOutput(): void;
+  /** Until the child is ready, this hears only its dialogs and the guest's events. */
   onRecord(record: ChildRecord): void;
 }
 
@@ -63,8 +60,4 @@ export class StartError extends Error {
 
 export function isDialog(record: ChildRecord): record is Dialog {
   return record.type === "extension_ui_request" && /^(select|confirm|input|editor)$/.test(record.method);
-}
-
-export function sendToGuest(child: Child, command: GuestCommand): void {
-  child.send({ type: "prompt", message: `/${CHANNEL} ${JSON.stringify(command)}` });
 }

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { logError } from "../log.ts";
-import type { Child, ChildListener, Launcher } from "./child.ts";
-import { StartError } from "./child.ts";
+import { type Child, type ChildListener, type Launcher, StartError } from "./child.ts";
 import { RpcProcess } from "./rpc-process.ts";
 import type { BootSpec, ChildSpec } from "./spec.ts";
 
@@ -31,11 +30,11 @@ class LaunchedChild implements Child {
     this.#process.warm();
   }
 
-  async start(spec: ChildSpec, onQueue: (queue?: string) => void): Promise<void> {
+  async start(spec: ChildSpec, listener: ChildListener): Promise<void> {
     const delays = [...LOCK_RETRY_MS];
     for (;;) {
       try {
-        return await this.#process.start(spec.guest, onQueue);
+        return await this.#process.start(spec.guest, listener);
       } catch (error) {
         const kind = error instanceof StartError ? error.kind : "refused";
         const lockDelay = kind === "locked_out" ? delays.shift() : undefined;
@@ -47,10 +46,6 @@ class LaunchedChild implements Child {
         this.#process = new RpcProcess(spec);
       }
     }
-  }
-
-  listen(listener: ChildListener): void {
-    this.#process.listen(listener);
   }
 
   send(command: Parameters<Child["send"]>[0]): void {

@@ -1,9 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
-import { codeOf } from "../errors.ts";
 import { ignoreError, logError } from "../log.ts";
 import { LOGIN_SECONDS } from "../logins.ts";
+import { signalGroup } from "../processes.ts";
 import { tether } from "../tether.ts";
+import { waitAtMost } from "../waiting.ts";
 
 /** How long each step from asking to SIGKILL may take. */
 const GRACE_MS = 1500;
@@ -55,11 +56,8 @@ export class ProcessGroup {
   }
 
   /** Waits for `event` or the exit, but for no longer than the grace period. */
-  async allowTimeFor(event: Promise<unknown>, ms = GRACE_MS): Promise<void> {
-    const expired = Promise.withResolvers<void>();
-    const timer = setTimeout(expired.resolve, ms);
-    await Promise.race([event, this.closed, expired.promise]);
-    clearTimeout(timer);
+  allowTimeFor(event: Promise<unknown>, ms = GRACE_MS): Promise<void> {
+    return waitAtMost(Promise.race([event, this.closed]), ms);
   }
 
   /** While a login is being renewed, the signals wait, and `onDelay` is called. */
@@ -79,19 +77,16 @@ export class ProcessGroup {
   #signal(signal: NodeJS.Signals): void {
     const { pid, exitCode } = this.leader;
     if (!pid || !this.#isAlive) return;
-    if (process.platform === "win32") {
-      const onEnd = (error?: Error) => {
-        if (error) logError("killing a child's tree", error);
-        this.leader.kill("SIGKILL");
-      };
-      if (exitCode === null && signal !== "SIGCONT")
-        void import("tree-kill").then(({ default: kill }) => kill(pid, signal, onEnd));
-      return;
-    }
-    try {
-      process.kill(-pid, signal);
-    } catch (error) {
-      if (codeOf(error) !== "ESRCH") logError("signalling a child", error);
-    }
+    if (process.platform !== "win32") signalGroup(pid, signal);
+    else if (exitCode === null && signal !== "SIGCONT") void this.#killTree(pid);
+  }
+
+  /** Windows has no groups, and its `taskkill` may fail. */
+  async #killTree(pid: number): Promise<void> {
+    const { default: kill } = await import("tree-kill");
+    kill(pid, (error) => {
+      if (error) logError("killing a child's tree", error);
+      this.leader.kill("SIGKILL");
+    });
   }
 }

@@ -1,22 +1,17 @@
-import { join } from "node:path";
 import type { RpcCommand, RpcExtensionUIResponse } from "@earendil-works/pi-coding-agent";
-import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
-import type { StartupCommand } from "../guest/protocol.ts";
-import { CHANNEL, EXIT_LOCK_LOST, missingExtensionCause } from "../guest/protocol.ts";
+import { CHANNEL, EXIT_LOCK_LOST, type GuestCommand, missingExtensionCause } from "../guest/protocol.ts";
 import { loginLock } from "../logins.ts";
+import { settingsFiles } from "../pi-packages.ts";
 import { oneLine } from "../text.ts";
 import { commandLine } from "./arguments.ts";
-import type { ChildListener, ChildRecord } from "./child.ts";
-import { isDialog, StartError } from "./child.ts";
+import { type ChildListener, type ChildRecord, isDialog, StartError } from "./child.ts";
 import { ChildLog } from "./child-log.ts";
-import type { Exit } from "./process-group.ts";
-import { ProcessGroup } from "./process-group.ts";
+import { type Exit, ProcessGroup } from "./process-group.ts";
 import { RecordReader } from "./records.ts";
 import type { BootSpec, ChildSpec } from "./spec.ts";
 import { StartClock } from "./start-clock.ts";
 
 const STDERR_TAIL = 2000;
-const MAX_EARLY_RECORDS = 50;
 const ABORT_ID = "abort";
 
 /** One Pi process and its RPC channel. */
@@ -36,8 +31,6 @@ export class RpcProcess {
   #hasBegun = false;
   #stderr = "";
   #listener: ChildListener | undefined;
-  /** The dialogs and guest events from before a run was listening. */
-  readonly #earlyRecords: ChildRecord[] = [];
 
   constructor(spec: BootSpec) {
     const { cwd, agentDir, env, extensionFlags } = spec.process;
@@ -53,7 +46,7 @@ export class RpcProcess {
 
     const reader = new RecordReader((record) => this.#receive(record as ChildRecord));
     stdout?.on("data", (chunk: Buffer) => {
-      this.#listener?.onOutput();
+      if (this.#isReady) this.#listener?.onOutput();
       reader.push(chunk);
     });
     stderr?.setEncoding("utf8").on("data", (text: string) => {
@@ -70,21 +63,17 @@ export class RpcProcess {
     this.#write({ type: "guest_warm", model: this.#spec.guest.models[0] });
   }
 
-  async start(config: ChildSpec["guest"], onQueue: (queue?: string) => void): Promise<void> {
+  async start(config: ChildSpec["guest"], listener: ChildListener): Promise<void> {
+    this.#listener = listener;
     this.#log.hideSecretsOf(config);
     const wrapper = this.#hasBegun ? undefined : this.#spec.process.command?.[0];
-    this.#clock = new StartClock(wrapper, (cause) => this.#failStart("timeout", cause), onQueue);
+    this.#clock = new StartClock(wrapper, (cause) => this.#failStart("timeout", cause), listener.onQueue);
     this.#clock.hear(this.#stderr);
     // A child that is stopped while it boots must not find its start waiting in the pipe.
     void this.#parked.promise.then(() => this.#write({ type: "guest_start", config }));
     const exit = await Promise.race([this.#ready.promise, this.exited]);
     this.#clock.stop();
     if (exit !== undefined) throw this.#failure ?? new StartError("exited", exit);
-  }
-
-  listen(listener: ChildListener): void {
-    this.#listener = listener;
-    for (const record of this.#earlyRecords.splice(0)) listener.onRecord(record);
   }
 
   send(command: RpcCommand | RpcExtensionUIResponse): void {
@@ -107,7 +96,7 @@ export class RpcProcess {
     await this.#group.kill(this.#storingLogin.resolve);
   }
 
-  #write(command: RpcCommand | RpcExtensionUIResponse | StartupCommand): void {
+  #write(command: RpcCommand | RpcExtensionUIResponse | GuestCommand): void {
     const { stdin } = this.#group.leader;
     if (stdin?.writable) stdin.write(`${JSON.stringify(command)}\n`);
   }
@@ -119,7 +108,7 @@ export class RpcProcess {
       if (record.type === "guest" && record.event.type === "storing_login") this.#storingLogin.resolve();
       if (record.type === "extension_error") this.#log.extensionError(record);
       if (record.type === "response" && record.id === ABORT_ID) this.#aborted.resolve();
-      else if (this.#listener) this.#listener.onRecord(record);
+      else if (this.#isReady) this.#listener?.onRecord(record);
       else this.#receiveAtStart(record);
     } catch (error) {
       this.#log.error(`handling a ${raw.type} record`, error);
@@ -130,17 +119,16 @@ export class RpcProcess {
     const event = record.type === "guest" ? record.event : undefined;
     this.#hasBegun = true;
     this.#clock?.piHasBegun();
+    if (isDialog(record) || event?.type === "dialogs_closed") this.#clock?.setPaused(isDialog(record));
     if (event?.type === "parked") this.#parked.resolve();
     else if (event?.type === "stale") this.#failStart("stale", "The child's configuration changed while it waited.");
     else if (event?.type === "refused") this.#failStart("refused", oneLine(event.cause, 1000));
     else if (event?.type === "ready" && !this.#failure) {
       this.#isReady = true;
       this.#ready.resolve();
-    } else if (record.type === "response" && !this.#isReady) {
+    } else if (record.type === "response") {
       this.#failStart("refused", "The child did not load the guest extension; check the `command` setting.");
-    } else if ((event || isDialog(record)) && this.#earlyRecords.length < MAX_EARLY_RECORDS) {
-      this.#earlyRecords.push(record);
-    }
+    } else if (event || isDialog(record)) this.#listener?.onRecord(record);
   }
 
   /**
@@ -150,8 +138,8 @@ export class RpcProcess {
    */
   #checkAccess(stderr: string): void {
     const { agentDir, cwd, command } = this.#spec.process;
-    const settings = [agentDir, join(cwd, CONFIG_DIR_NAME)].map((dir) => join(dir, "settings.json"));
-    const failsWith = (error: string) => settings.find((file) => stderr.includes(`${file}: ${error}`));
+    const failsWith = (error: string) =>
+      settingsFiles(cwd, agentDir).find((file) => stderr.includes(`${file}: ${error}`));
     const lockedFile = /code: .ELOCKED.,\s+file: .(.*)['"]/.exec(stderr)?.[1]?.replaceAll("\\\\", "\\");
     if (lockedFile === agentDir || failsWith("Lock file is already being held"))
       this.#failStart("locked_out", "The child was locked out of Pi's own files.");
@@ -177,10 +165,7 @@ export class RpcProcess {
   }
 
   #withEvidence(cause: string): string {
-    const dialog = this.#isReady ? undefined : this.#earlyRecords.find(isDialog);
-    const question =
-      dialog && `An extension asked "${oneLine(dialog.title)}" at start-up, when Pi cannot take an answer.`;
-    return [cause, question, oneLine(this.#stderr, STDERR_TAIL)].filter(Boolean).join(" ");
+    return `${cause} ${oneLine(this.#stderr, STDERR_TAIL)}`.trim();
   }
 }
 

@@ -27,25 +27,24 @@ export interface ProcessSpec {
   discoverExtensions: boolean;
   /** The decision on trusting `cwd`. Absent leaves it to Pi. */
   approve?: boolean;
-  flags: InheritedFlags;
+  /** The parent's flags that apply to its children too, with absolute paths. */
+  flags: Pick<Args, keyof typeof INHERITED_FLAGS>;
   /** The flags that other extensions defined in the parent. */
   extensionFlags: ExtensionFlags;
 }
 
-/** The parent's flags that apply to its children too, with absolute paths. */
-export type InheritedFlags = Pick<
-  Args,
-  | "models"
-  | "excludeTools"
-  | "noMcp"
-  | "skills"
-  | "noSkills"
-  | "promptTemplates"
-  | "noPromptTemplates"
-  | "noContextFiles"
-  | "systemPrompt"
-  | "appendSystemPrompt"
->;
+export const INHERITED_FLAGS = {
+  models: "--models",
+  excludeTools: "--exclude-tools",
+  noMcp: "--no-mcp",
+  skills: "--skill",
+  noSkills: "--no-skills",
+  promptTemplates: "--prompt-template",
+  noPromptTemplates: "--no-prompt-templates",
+  noContextFiles: "--no-context-files",
+  systemPrompt: "--system-prompt",
+  appendSystemPrompt: "--append-system-prompt",
+} as const;
 
 /** Equal for two specs exactly when the same process would be started for both. */
 export function processKey(spec: Pick<ChildSpec, "process">): string {

@@ -38,6 +38,12 @@ export class StartClock {
     this.#limitStart();
   }
 
+  /** The time does not run while the user is being asked, and begins anew afterwards. */
+  setPaused(isPaused: boolean): void {
+    if (isPaused) clearTimeout(this.#timer);
+    else this.#limitStart();
+  }
+
   stop(): void {
     this.#wrapper = undefined;
     clearTimeout(this.#timer);

@@ -70,10 +70,8 @@ export class Flow {
     const { root } = checkout;
     const [branch, dirty] = await Promise.all([currentBranch(root), changes(root, "no")]);
     if (!branch) throw new Error("HEAD is detached; a flow needs a checked-out branch to merge into.");
-    if (dirty)
-      throw new Error(
-        `Tracked files have uncommitted changes; have the user commit or stash them:\n${clip(dirty, 1000)}`,
-      );
+    const advice = "have the user commit or stash them";
+    if (dirty) throw new Error(`Tracked files have uncommitted changes; ${advice}:\n${clip(dirty, 1000)}`);
     return new Flow(specs, { supervisor, worktrees, root, branch, implementer, reviewer });
   }
 
@@ -84,12 +82,8 @@ export class Flow {
   async start(context: FlowContext): Promise<void> {
     const { worktrees, root, branch } = this.#setup;
     const { parent, signal } = context;
-    const options = {
-      key: randomUUID(),
-      commit: await tipOf(root, branch),
-      setup: parent.settings.worktreeSetup,
-      signal,
-    };
+    const commit = await tipOf(root, branch);
+    const options = { key: randomUUID(), commit, setup: parent.settings.worktreeSetup, signal };
     for (const unit of this.units) {
       const work = worktrees.open(parent.cwd, { name: unit.spec.id, ...options }).then((worktree) => {
         if (!worktree) throw new Error("The checkout has no commit any more.");
@@ -171,7 +165,7 @@ export class Flow {
       signal.throwIfAborted();
       if (tip === base) return this.#setAside(unit, "done");
       this.#stage(unit, "merging");
-      if (!(await fastForward(root, { branch, from: base, to: tip, signal }))) continue;
+      if (!(await fastForward(root, branch, base, tip, signal))) continue;
       unit.tip = tip;
       const notRemoved = (error: unknown) => ({ applied: [], otherBranches: [], notRemoved: messageOf(error) });
       unit.disposal = await worktrees.discard(worktree).catch(notRemoved);
@@ -199,7 +193,7 @@ export class Flow {
       const tampering = await findTampering(candidate, "Validation");
       if (tampering || !needsReview) return tampering;
       const ask = (prompt: string, earlier?: Snapshot) =>
-        this.#run(unit, "reviewer", { ...call, prompt }, context, { agent, session: earlier?.session });
+        this.#run(unit, "reviewer", { ...call, prompt }, context, earlier);
       return await review(candidate, { criterion, patchPath: supervisor.scratch.path(".patch"), ask });
     } finally {
       over.abort();
@@ -218,21 +212,15 @@ export class Flow {
     const { implementer: agent } = this.#setup;
     const { id, name = id } = unit.spec;
     const call = { agent: agent.name, name, model, cwd: unit.worktree?.cwd, prompt };
-    const session = unit.implementer?.snapshot.session;
-    const built = await this.#run(unit, "implementer", call, context, { agent, session });
+    const built = await this.#run(unit, "implementer", call, context, unit.implementer?.snapshot);
     this.#stage(unit, "waiting");
     return built;
   }
 
-  async #run(
-    unit: Unit,
-    role: "implementer" | "reviewer",
-    call: Call,
-    { start, signal }: FlowContext,
-    options: PlanOptions,
-  ) {
-    signal.throwIfAborted();
-    const run = await start(call, options);
+  /** Runs one of the flow's two agents, in the conversation of `earlier` if there is one. */
+  async #run(unit: Unit, role: "implementer" | "reviewer", call: Call, context: FlowContext, earlier?: Snapshot) {
+    context.signal.throwIfAborted();
+    const run = await context.start(call, { agent: this.#setup[role], session: earlier?.session });
     unit[role] = run;
     this.#stage(unit, role === "reviewer" ? "reviewing" : "implementing");
     const result = await run.done;
@@ -260,8 +248,7 @@ async function refuseTrespass(specs: UnitSpec[], { root, prefix }: Checkout, wor
     const trespass = await findTrespass(script, join(boundary.worktree, prefix), boundary);
     if (!trespass) continue;
     const own = relative(join(root, prefix), join(root, trespass.path)) || ".";
-    throw new Error(
-      `Unit ${index + 1}: its validation names ${trespass.place} in the user's checkout; write "${own}", since it runs in the unit's worktree.`,
-    );
+    const advice = `write "${own}", since it runs in the unit's worktree`;
+    throw new Error(`Unit ${index + 1}: its validation names ${trespass.place} in the user's checkout; ${advice}.`);
   }
 }

@@ -1,5 +1,5 @@
 // The review of a unit's commits.
-import { git } from "../git/git.ts";
+import { git, headOf } from "../git/git.ts";
 import { changes } from "../git/stage.ts";
 import type { Worktree } from "../git/worktree.ts";
 import type { Snapshot } from "../run/snapshot.ts";
@@ -15,7 +15,7 @@ export interface Candidate {
   tip: string;
 }
 
-export interface Reviewing {
+interface Reviewing {
   criterion: string;
   /** Where the patch is to be written. */
   patchPath: string;
@@ -40,6 +40,6 @@ export async function review(candidate: Candidate, { criterion, patchPath, ask }
 
 /** Resolves with evidence when the worktree is no longer exactly the commit that is to be merged. */
 export async function findTampering({ worktree, tip }: Candidate, who: string): Promise<string | undefined> {
-  const [dirty, head] = await Promise.all([changes(worktree.path), git(worktree.path, ["rev-parse", "HEAD"])]);
+  const [dirty, head] = await Promise.all([changes(worktree.path), headOf(worktree.path)]);
   return dirty || head !== tip ? `${who} changed the worktree:\n${clip(dirty, 2000) || "HEAD moved."}` : undefined;
 }

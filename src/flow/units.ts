@@ -1,5 +1,5 @@
-import type { Worktree, WorktreeResult } from "../git/worktree.ts";
-import type { Disposal } from "../git/worktrees.ts";
+import type { Worktree } from "../git/worktree.ts";
+import type { Disposal, WorktreeResult } from "../library.d.ts";
 import type { Run } from "../run/run.ts";
 import { shellWord } from "../shell.ts";
 

@@ -7,15 +7,8 @@ import { type Checkout, git, gitMaybe } from "./git.ts";
 import { commitTree, visibleFiles } from "./snapshot.ts";
 import { branchFor, gitDirOf, type Worktree, worktreeAt, writeRecord } from "./worktree.ts";
 
-export type PlannedWorktree = Omit<Worktree, "gitDir">;
-
 /** Chooses a new worktree's place below `folder`, and its base: `commit`, or else what the user sees. */
-export async function planWorktree(
-  checkout: Checkout,
-  folder: string,
-  slug: string,
-  commit?: string,
-): Promise<PlannedWorktree> {
+export async function planWorktree(checkout: Checkout, folder: string, slug: string, commit?: string) {
   const { root, head } = checkout;
   const userRoot = worktreeAt(root)?.userRoot ?? root;
   const project = slugOf(basename(userRoot), digest([userRoot], 8));
@@ -28,7 +21,7 @@ export async function planWorktree(
 }
 
 /** Has git make the worktree's record and branch. Its files come with the set-up. */
-export async function registerWorktree(planned: PlannedWorktree): Promise<Worktree> {
+export async function registerWorktree(planned: Omit<Worktree, "gitDir">): Promise<Worktree> {
   const { root, path, branch, base } = planned;
   // An earlier worktree of this conversation was removed without its branch, which may hold work.
   const old = await gitMaybe(root, ["rev-parse", "--verify", "--short", `refs/heads/${branch}`]);
@@ -49,11 +42,6 @@ export async function forgetDamaged(agentDir: string, { root, path }: Worktree):
 
 /** A name for a folder or a branch, from the letters and digits of `text`. */
 export function slugOf(text: string, id: string): string {
-  const words =
-    text
-      .slice(0, 30)
-      .normalize("NFD")
-      .replace(/\p{M}/gu, "")
-      .match(/[A-Za-z0-9]+/g) ?? [];
-  return [...words, id].join("-");
+  const unaccented = text.slice(0, 30).normalize("NFD").replace(/\p{M}/gu, "");
+  return [...(unaccented.match(/[A-Za-z0-9]+/g) ?? []), id].join("-");
 }

@@ -1,17 +1,11 @@
 // The environment in which programs run a worktree's code, and never the checkout's.
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { basename, delimiter, dirname, isAbsolute, join, relative } from "node:path";
-import { isInside } from "../files.ts";
+
+import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
+import { entriesOf, textOf } from "../files.ts";
 import { logError } from "../log.ts";
+import { isInside, movedPath } from "../paths.ts";
+import { present } from "../text.ts";
 import { ceilings } from "./git.ts";
 import type { Worktree } from "./worktree.ts";
 
@@ -20,11 +14,9 @@ const SEARCH_PATHS = ["PATH", "NODE_PATH", "PYTHONPATH"];
 const MODULE_MAPPING = /'(\w+)'[:,] '([^']+)'/g;
 
 export function worktreeEnvironment(worktree: Worktree): Record<string, string> {
-  const paths = ownSearchFolders(worktree).map(([name, own]) => [
-    name,
-    [own, process.env[name] || []].flat().join(delimiter),
-  ]);
-  return { ...gitEnvironment(worktree), ...Object.fromEntries(paths) };
+  const env = gitEnvironment(worktree);
+  for (const [name, own] of ownSearchFolders(worktree)) env[name] = present([own, process.env[name]]).join(delimiter);
+  return env;
 }
 
 /** Keeps git from finding another repository when the worktree's folder or `.git` file is deleted. */
@@ -44,30 +36,26 @@ export function ownSearchFolders(worktree: Worktree): [name: string, folders: st
 /** The folders from which Python must import, for each package that `pip install -e` tied to the checkout. */
 function editableInstalls(worktree: Worktree): string[] {
   try {
-    return sitePackages(worktree).flatMap((folder) =>
-      readdirSync(folder).flatMap((name) => {
-        const text = /\.pth$|editable.*\.py$/.test(name) ? readFileSync(join(folder, name), "utf8") : "";
-        const folders = text.split(/\r?\n/).flatMap((line) => counterpartOf(line, worktree) ?? []);
-        const modules = Array.from(text.matchAll(MODULE_MAPPING), ([, module = "", source = ""]) =>
-          importFolder(module, source.replaceAll("\\\\", "\\"), worktree),
-        );
-        return [...folders, ...modules.filter((module) => module !== undefined)];
-      }),
-    );
+    const hooks = installedFiles(worktree).filter((file) => /\.pth$|editable.*\.py$/.test(basename(file)));
+    return hooks.map(textOf).flatMap((text) => {
+      const folders = text.split(/\r?\n/).map((line) => counterpartOf(line, worktree));
+      const modules = Array.from(text.matchAll(MODULE_MAPPING), ([, module = "", source = ""]) =>
+        importFolder(module, source.replaceAll("\\\\", "\\"), worktree),
+      );
+      return present([...folders, ...modules]);
+    });
   } catch (error) {
     return logError("reading a Python environment", error) ?? [];
   }
 }
 
-/** Those of the active environment, and of those in the checkout, whose programs a child may run. */
-function sitePackages({ userRoot, path, cwd }: Worktree): string[] {
-  const projects = [userRoot, join(userRoot, relative(path, cwd))];
+/** What lies in the `site-packages` of the active environment, and of those in the checkout. */
+function installedFiles({ userRoot, path, cwd }: Worktree): string[] {
+  const projects = [userRoot, movedPath(cwd, path, userRoot)];
   const local = projects.flatMap((project) => [".venv", "venv"].map((name) => join(project, name)));
-  return [...new Set([process.env.VIRTUAL_ENV, process.env.CONDA_PREFIX, ...local])]
-    .flatMap((prefix) => (prefix && existsSync(join(prefix, "lib")) ? join(prefix, "lib") : []))
-    .flatMap((lib) => [lib, ...readdirSync(lib).map((name) => join(lib, name))])
-    .map((folder) => join(folder, "site-packages"))
-    .filter((folder) => existsSync(folder));
+  return [...new Set(present([process.env.VIRTUAL_ENV, process.env.CONDA_PREFIX, ...local]))]
+    .flatMap((prefix) => [join(prefix, "lib"), ...entriesOf(join(prefix, "lib"))])
+    .flatMap((folder) => entriesOf(join(folder, "site-packages")));
 }
 
 /** The folder in which Python finds the worktree's copy of `source` under the name `module`. */
@@ -90,6 +78,6 @@ function counterpartOf(place: string, { root, userRoot, path }: Worktree): strin
   if (!isAbsolute(place) || !existsSync(place)) return undefined;
   const real = realpathSync(place);
   const checkout = [root, userRoot].find((folder) => isInside(folder, real));
-  const own = checkout && join(path, relative(checkout, real));
+  const own = checkout && movedPath(real, checkout, path);
   return own && existsSync(own) ? own : undefined;
 }

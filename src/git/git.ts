@@ -4,7 +4,9 @@ import { realpath } from "node:fs/promises";
 import { delimiter, dirname, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { tooOld } from "../host.ts";
-import { logError } from "../log.ts";
+import { signalGroup } from "../processes.ts";
+import { UNTETHERED_GIT } from "../tether.ts";
+import { onAbort } from "../waiting.ts";
 
 /** Git obeys these over the working directory. They are set when Pi itself runs from a git hook. */
 export const NO_REDIRECTS = {
@@ -48,6 +50,12 @@ export async function gitList(root: string, args: string[], options?: GitOptions
   return (await git(root, args, options)).split("\0").filter(Boolean);
 }
 
+/** The files of a `diff-tree` or `diff-index`. A status has both modes, both ids and a letter such as `A` for added. */
+export async function changedFiles(root: string, diff: string[]): Promise<{ path: string; status: string }[]> {
+  const records = await gitList(root, [...diff, "-z", "--ignore-submodules=none", "--"]);
+  return records.flatMap((path, index) => (index % 2 === 1 ? { path, status: records[index - 1] ?? "" } : []));
+}
+
 /**
  * Only `signal` interrupts git, and Pi's death does not: a checkout or merge that is cut short leaves a tree that is
  * neither the old one nor the new. Commands that change files need `--quiet` for that, since a write to a dead Pi's
@@ -56,7 +64,7 @@ export async function gitList(root: string, args: string[], options?: GitOptions
 export async function runGit(root: string, args: string[], options: GitOptions = {}): Promise<GitExit> {
   const { env, config = [], signal } = options;
   signal?.throwIfAborted();
-  const configArgs = ["core.quotePath=false", ...config].flatMap((entry) => ["-c", entry]);
+  const configArgs = [UNTETHERED_GIT, "core.quotePath=false", ...config].flatMap((entry) => ["-c", entry]);
   const child = spawn("git", ["-C", root, ...configArgs, ...args], {
     env: { ...process.env, ...NO_REDIRECTS, ...UNATTENDED, GIT_CEILING_DIRECTORIES: dirname(root), ...env },
     stdio: ["ignore", "pipe", "pipe"],
@@ -67,17 +75,12 @@ export async function runGit(root: string, args: string[], options: GitOptions =
   child.stderr.setEncoding("utf8").on("data", (text) => {
     stderr = (stderr + text).slice(-100_000);
   });
-  const interrupt = () => terminateGroup(child.pid as number);
-  signal?.addEventListener("abort", interrupt);
-  try {
-    const [[code], chunks] = await Promise.all([once(child, "exit"), child.stdout.setEncoding("utf8").toArray()]);
-    // A hook's background job holds stderr open, so only what git wrote before its exit is awaited.
-    await nextTurn();
-    (child.stderr as unknown as { unref?(): void }).unref?.();
-    return { code, stdout: chunks.join("").replace(/\n$/, ""), stderr };
-  } finally {
-    signal?.removeEventListener("abort", interrupt);
-  }
+  const ended = Promise.all([once(child, "exit"), child.stdout.setEncoding("utf8").toArray()]);
+  const [[code], chunks] = await ended.finally(onAbort(signal, () => signalGroup(child.pid, "SIGTERM")));
+  // A hook's background job holds stderr open, so only what git wrote before its exit is awaited.
+  await nextTurn();
+  (child.stderr as unknown as { unref?(): void }).unref?.();
+  return { code, stdout: chunks.join("").replace(/\n$/, ""), stderr };
 }
 
 export function gitError([command]: string[], { code, stdout, stderr }: GitExit): Error {
@@ -98,6 +101,10 @@ export async function isAncestor(root: string, older: string, newer: string): Pr
 
 export async function currentBranch(root: string): Promise<string | undefined> {
   return (await gitMaybe(root, ["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");
+}
+
+export function headOf(root: string): Promise<string> {
+  return git(root, ["rev-parse", "HEAD"]);
 }
 
 export function tipOf(root: string, branch: string): Promise<string> {
@@ -133,12 +140,4 @@ export async function checkoutAt(cwd: string, ceiling = ""): Promise<Checkout | 
 /** A value for GIT_CEILING_DIRECTORIES that stops git's search for a repository at `folders` too. */
 export function ceilings(...folders: string[]): string {
   return [...folders, process.env.GIT_CEILING_DIRECTORIES].filter(Boolean).join(delimiter);
-}
-
-function terminateGroup(pid: number): void {
-  try {
-    process.kill(process.platform === "win32" ? pid : -pid, "SIGTERM");
-  } catch (error) {
-    logError("interrupting git", error);
-  }
 }

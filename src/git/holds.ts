@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { entriesOf } from "../files.ts";
 import { isAlive } from "../processes.ts";
 import type { Worktree } from "./worktree.ts";
 
@@ -23,11 +24,9 @@ export class Holds {
 
   /** A hold ends with its process or Pi session. */
   isHeld({ gitDir }: Worktree): boolean {
-    const names = existsSync(gitDir) ? readdirSync(gitDir) : [];
-    return names.some((name) => {
-      const file = join(gitDir, name);
-      if (!name.startsWith(PREFIX)) return false;
-      const pid = Number.parseInt(name.slice(PREFIX.length), 10);
+    const holds = entriesOf(gitDir).filter((file) => basename(file).startsWith(PREFIX));
+    return holds.some((file) => {
+      const pid = Number.parseInt(basename(file).slice(PREFIX.length), 10);
       return pid === process.pid ? this.#files.has(file) : isAlive(pid);
     });
   }

@@ -1,10 +1,12 @@
 // The steps by which a worktree's commits get onto the user's branch, with the user's hooks.
+
+import { onAbort } from "../waiting.ts";
 import { worktreeEnvironment } from "./environment.ts";
 import { currentBranch, type GitOptions, git, gitList, gitMaybe, isAncestor, tipOf } from "./git.ts";
 import { isRebasing, startOf } from "./save.ts";
 import { OWN_IDENTITY } from "./snapshot.ts";
 import { stageForCommit } from "./stage.ts";
-import { refreshed, type Worktree, writeRecord } from "./worktree.ts";
+import { updateRecord, type Worktree } from "./worktree.ts";
 
 const PLAIN_REBASE = ["rebase.updateRefs=false", "rebase.autoSquash=false", "rerere.enabled=false"];
 
@@ -33,12 +35,12 @@ export async function rebase(worktree: Worktree, onto: string, signal: AbortSign
   const base = await startOf(worktree, await tipOf(path, worktree.branch));
   const hasOnto = await isAncestor(path, onto, "HEAD");
   // Whoever resolves a conflict finishes the rebase, and the new base counts from then on.
-  if (!hasOnto) await writeRecord({ ...refreshed(worktree), nextBase: onto });
+  if (!hasOnto) await updateRecord(worktree, { nextBase: onto });
   try {
     // Naming the old base keeps out commits that the user has since dropped from their branch.
     const isUpToDate = hasOnto && (await isAncestor(path, base, onto));
     if (!isUpToDate) await git(path, ["rebase", "--quiet", "--onto", onto, base], await committing(worktree, signal));
-    await writeRecord({ ...refreshed(worktree), base: onto, nextBase: undefined });
+    await updateRecord(worktree, { base: onto, nextBase: undefined });
     return [];
   } catch (error) {
     const conflicts = await conflictsIn(path);
@@ -52,39 +54,22 @@ export async function abortRebase(worktree: Worktree): Promise<void> {
   if (isRebasing(worktree)) await git(worktree.path, ["rebase", "--abort"]);
 }
 
-export interface FastForward {
-  branch: string;
-  from: string;
-  to: string;
-  signal: AbortSignal;
-}
-
 /** Moves `branch` from `from` to exactly `to`. False when it is no longer at `from`. */
-export async function fastForward(root: string, { branch, from, to, signal }: FastForward): Promise<boolean> {
+export async function fastForward(root: string, branch: string, from: string, to: string, signal: AbortSignal) {
   const isCheckedOut = (await currentBranch(root)) === branch;
   if ((await tipOf(root, branch)) !== from) return false;
+  const ref = `refs/heads/${branch}`;
   // By default a merge overwrites ignored files, and may be configured to stash the user's edits or to squash.
   const merge = ["merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to];
   // Unlike update-ref, fetch refuses a branch that another worktree has checked out.
-  const fetch = [
-    "fetch",
-    "--quiet",
-    "--no-write-fetch-head",
-    "--no-recurse-submodules",
-    ".",
-    `${to}:refs/heads/${branch}`,
-  ];
-  const hasMoved = async () => (await gitMaybe(root, ["rev-parse", `refs/heads/${branch}`])) === to;
+  const fetch = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", ".", `${to}:${ref}`];
   // The branch moves after the files have. From then on only the post-merge hook is left to interrupt.
   const hook = new AbortController();
-  const interruptHook = async () => (await hasMoved()) && hook.abort();
-  signal.addEventListener("abort", interruptHook);
+  const interruptHook = async () => (await gitMaybe(root, ["rev-parse", ref])) === to && hook.abort();
   try {
-    await git(root, isCheckedOut ? merge : fetch, { signal: hook.signal });
+    await git(root, isCheckedOut ? merge : fetch, { signal: hook.signal }).finally(onAbort(signal, interruptHook));
   } catch (error) {
     if (!hook.signal.aborted) throw error;
-  } finally {
-    signal.removeEventListener("abort", interruptHook);
   }
   return true;
 }

@@ -1,20 +1,18 @@
 // Lets a worktree use the user's installed Node packages.
+
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, realpath, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { codeOf } from "../errors.ts";
-import { isInside } from "../files.ts";
+import { ancestorsOf, isInside, movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { gitList, gitMaybe } from "./git.ts";
 import type { Worktree } from "./worktree.ts";
 
 /** Node looks for packages in the folders above a file, so one link beside the worktrees serves them all. */
 export async function linkRootPackages({ userRoot, path }: Worktree): Promise<void> {
-  let owner = userRoot;
-  while (!existsSync(join(owner, "node_modules"))) {
-    if (owner === dirname(owner)) return;
-    owner = dirname(owner);
-  }
+  const owner = ancestorsOf(userRoot).find((folder) => existsSync(join(folder, "node_modules")));
+  if (!owner) return;
   await symlink(join(owner, "node_modules"), join(dirname(path), "node_modules"), "junction").catch((error) => {
     if (codeOf(error) !== "EEXIST") throw error;
   });
@@ -39,7 +37,7 @@ export async function linkPackages({ root, path }: Worktree): Promise<void> {
         if (script) await writeFile(join(path, name), script, { mode: 0o755 });
         // Windows has junctions only for folders.
         else if (entry.isFile() && process.platform === "win32") await copyFile(source, join(path, name));
-        else await symlink(isOwn ? join(path, relative(root, source)) : source, join(path, name), "junction");
+        else await symlink(isOwn ? movedPath(source, root, path) : source, join(path, name), "junction");
       }
     }
   };

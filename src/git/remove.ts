@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { entriesOf } from "../files.ts";
 import { createTrashEntry, deleteFolder, move } from "../trash.ts";
 import { git } from "./git.ts";
 import type { SavedWork } from "./save.ts";
@@ -10,25 +11,12 @@ import { IN_PROJECT_FOLDER, isIntact, type Worktree } from "./worktree.ts";
 /** Searching for deltas takes longer than all the rest of a large `apply`, and the trash need not be small. */
 const NO_DELTAS = { config: ["pack.window=0"] };
 
-/** What a removed worktree left in the trash. */
-export interface Trashed {
-  folder: string;
-  /** The files that no commit held. They are in the folder's `files`. */
-  files: string[];
-  /** A git bundle of its branch. */
-  bundle?: string;
-}
-
 /** Removes a worktree and its branch. Commits that the user's HEAD lacks and unsaved files go to the trash first. */
-export async function removeWorktree(
-  agentDir: string,
-  worktree: Worktree,
-  work: SavedWork,
-): Promise<Trashed | undefined> {
+export async function removeWorktree(agentDir: string, worktree: Worktree, work: SavedWork) {
   const { root, path, branch, gitDir } = worktree;
   if (existsSync(join(gitDir, "locked"))) throw new Error(`It is locked; run: git worktree unlock ${path}`);
   const nested = join(path, IN_PROJECT_FOLDER);
-  if (existsSync(nested) && (await readdir(nested)).some((name) => name !== ".gitignore")) {
+  if (entriesOf(nested).some((entry) => basename(entry) !== ".gitignore")) {
     throw new Error(`It holds other worktrees, in ${nested}; apply or discard those first.`);
   }
   const submodules = isIntact(worktree) ? await checkedOutSubmodules(path) : [];
@@ -42,11 +30,7 @@ export async function removeWorktree(
   return trashed;
 }
 
-async function trashWork(
-  agentDir: string,
-  worktree: Worktree,
-  { start, tip, unsaved }: SavedWork,
-): Promise<Trashed | undefined> {
+async function trashWork(agentDir: string, worktree: Worktree, { start, tip, unsaved }: SavedWork) {
   const { root, path, branch } = worktree;
   // Git cannot say which files in the remains of a worktree are work, so all of them count.
   const entries = isIntact(worktree) || !existsSync(path) ? unsaved : await readdir(path);

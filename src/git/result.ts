@@ -1,15 +1,17 @@
 // What a caller is told about a worktree that holds work.
+
+import type { WorktreeResult } from "../library.d.ts";
 import { shellWord } from "../shell.ts";
+import { nameSome } from "../text.ts";
 import { git } from "./git.ts";
-import { nameSome } from "./names.ts";
 import type { SavedWork } from "./save.ts";
-import { refreshed, type Worktree, type WorktreeResult, writeRecord } from "./worktree.ts";
+import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
 
 export async function describeWork(worktree: Worktree, work: SavedWork): Promise<WorktreeResult> {
   const { root, path, branch, reported } = refreshed(worktree);
   const { start, tip, otherBranches, unsaved } = work;
   const stat = await git(root, ["diff-tree", "-r", "--stat=100,70,30", start, tip]);
-  await writeRecord({ ...refreshed(worktree), reported: tip });
+  await updateRecord(worktree, { reported: tip });
   const lines = [
     stat,
     unsaved.length > 0 && `Only in the worktree: ${nameSome(unsaved)}`,

@@ -1,12 +1,13 @@
 // Puts all that a child did in a worktree on a branch, wherever it left it.
+
 import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
-import { currentBranch, git, gitMaybe, isAncestor, tipOf } from "./git.ts";
+import { currentBranch, git, gitMaybe, headOf, isAncestor, tipOf } from "./git.ts";
 import { commitTree, mergeTrees, OWN_IDENTITY } from "./snapshot.ts";
 import { changes, needsStaging, stageForCommit } from "./stage.ts";
 import { unsavedWork } from "./unsaved.ts";
-import { isIntact, refreshed, type Worktree, writeRecord } from "./worktree.ts";
+import { isIntact, refreshed, updateRecord, type Worktree } from "./worktree.ts";
 
 const MESSAGE = "Work that the subagent left";
 const UNCHECKED = { config: [...OWN_IDENTITY, `core.hooksPath=${devNull}`, "maintenance.auto=false"] };
@@ -28,12 +29,12 @@ export async function saveWork(worktree: Worktree): Promise<SavedWork> {
     const tip = await tipOf(root, branch);
     return { ...noWork(await startOf(worktree, tip)), tip };
   }
-  const [status, unsaved, head, checkedOut, reflog] = await Promise.all([
+  const [status, unsaved, head, checkedOut, abandoned] = await Promise.all([
     changes(path),
     unsavedWork(worktree),
-    git(path, ["rev-parse", "HEAD"]),
+    headOf(path),
     currentBranch(path),
-    readReflog(path),
+    commitsSwitchedFrom(path),
   ]);
   const isOnBranch = checkedOut === branch;
   const isCollected = !status && isOnBranch && !(await needsStaging(worktree, head));
@@ -41,7 +42,7 @@ export async function saveWork(worktree: Worktree): Promise<SavedWork> {
   return {
     start: await startOf(worktree, tip),
     tip,
-    otherBranches: await branchAbandonedCommits(worktree, tip, reflog),
+    otherBranches: await branchAbandonedCommits(worktree, tip, abandoned),
     unsaved: isCollected ? unsaved : await unsavedWork(worktree),
   };
 }
@@ -62,7 +63,7 @@ export function isRebasing({ gitDir }: Worktree): boolean {
 export async function startOf(worktree: Worktree, tip: string): Promise<string> {
   const { root, base, nextBase } = refreshed(worktree);
   if (nextBase && (await isAncestor(root, nextBase, tip))) {
-    await writeRecord({ ...refreshed(worktree), base: nextBase, nextBase: undefined });
+    await updateRecord(worktree, { base: nextBase, nextBase: undefined });
     return nextBase;
   }
   const start = tip === base ? base : await gitMaybe(root, ["merge-base", base, tip]);
@@ -76,7 +77,7 @@ async function collectOnBranch(worktree: Worktree, head: string, isOnBranch: boo
   // The child may have checked out a branch of the user's, which must not get our commit.
   if (!isOnBranch) await git(path, ["update-ref", "--no-deref", "HEAD", head]);
   if (await stageForCommit(worktree)) await git(path, ["commit", "--quiet", "--no-gpg-sign", "-m", MESSAGE], UNCHECKED);
-  const latest = await git(path, ["rev-parse", "HEAD"]);
+  const latest = await headOf(path);
   if (isOnBranch) return latest;
 
   const onBranch = (await gitMaybe(path, ["rev-parse", "--verify", `refs/heads/${branch}`])) ?? latest;
@@ -85,11 +86,8 @@ async function collectOnBranch(worktree: Worktree, head: string, isOnBranch: boo
     if (commit !== worktree.base && !(await isAncestor(path, commit, tip))) await branchOff(worktree, commit);
   }
   if (isRebasing(worktree)) await git(path, ["rebase", "--quit"]);
-  await git(
-    path,
-    ["checkout", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules", "-B", branch, tip],
-    UNCHECKED,
-  );
+  const checkOut = ["checkout", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules", "-B", branch, tip];
+  await git(path, checkOut, UNCHECKED);
   return tip;
 }
 
@@ -103,11 +101,10 @@ async function combine(path: string, one: string, other: string): Promise<string
 }
 
 /** Names the branches of the commits that the child made and then switched away from. One without a branch gets one. */
-async function branchAbandonedCommits(worktree: Worktree, tip: string, reflog: ReflogEntry[]): Promise<string[]> {
+async function branchAbandonedCommits(worktree: Worktree, tip: string, abandoned: string[]): Promise<string[]> {
   const { path, branch } = worktree;
-  const abandoned = reflog.filter(({ isSwitch }, index) => !isSwitch && reflog[index - 1]?.isSwitch);
   const names = new Set<string>();
-  for (const { commit } of abandoned) {
+  for (const commit of abandoned) {
     if (await isAncestor(path, commit, tip)) continue;
     const holders = ["for-each-ref", "--count=1", "--format=%(refname:short)", "--contains", commit, "refs/heads"];
     names.add((await git(path, holders)) || (await branchOff(worktree, commit)));
@@ -122,18 +119,12 @@ async function branchOff({ path, branch }: Worktree, commit: string): Promise<st
   return name;
 }
 
-interface ReflogEntry {
-  commit: string;
-  /** HEAD came here by a checkout. */
-  isSwitch: boolean;
-}
-
-/** Where the worktree's HEAD has been since it was made, latest first. */
-async function readReflog(path: string): Promise<ReflogEntry[]> {
-  const lines = (
-    await git(path, ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"])
-  ).split("\n");
-  return lines
-    .slice(0, -1)
-    .map((line) => ({ commit: line.split(" ")[0] ?? "", isSwitch: /^\w+ checkout: /.test(line) }));
+/** The commits that the worktree's HEAD left by a checkout, and had not come to by one. */
+async function commitsSwitchedFrom(path: string): Promise<string[]> {
+  const log = await git(path, ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]);
+  // The latest entry comes first, and the last is that of the worktree's making.
+  const entries = log.split("\n").slice(0, -1);
+  const isSwitch = (entry = "") => /^\w+ checkout: /.test(entry);
+  const left = entries.filter((entry, index) => !isSwitch(entry) && isSwitch(entries[index - 1]));
+  return left.map((entry) => entry.slice(0, entry.indexOf(" ")));
 }

@@ -1,7 +1,9 @@
 // From a worktree that git has registered to one that can be worked in.
+
 import { existsSync } from "node:fs";
 import { cp, mkdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
+import type { WorktreeOptions } from "../library.d.ts";
 import { tether } from "../tether.ts";
 import { clip } from "../text.ts";
 import { gitEnvironment } from "./environment.ts";
@@ -14,15 +16,8 @@ import { addSubmodules } from "./submodules.ts";
 import { stampUnsavedFiles } from "./unsaved.ts";
 import { type Worktree, writeRecord } from "./worktree.ts";
 
-export interface SetUpOptions {
-  /** Start from exactly this commit, not from what the user sees. */
-  commit?: string;
-  setup?: string[];
-  signal?: AbortSignal;
-}
-
 /** Safe to repeat on a worktree in which it was cut short. */
-export async function setUpWorktree(checkout: Checkout, worktree: Worktree, options: SetUpOptions): Promise<Worktree> {
+export async function setUpWorktree(checkout: Checkout, worktree: Worktree, options: WorktreeOptions) {
   const { path, cwd, branch, gitDir, leftOut = [] } = worktree;
   const { commit, setup } = options;
   // git-crypt looks for its keys in the git folder of the worktree that it runs in.

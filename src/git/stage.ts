@@ -1,7 +1,9 @@
 // What is uncommitted in a worktree, and how all of it gets into the index.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { git, gitList } from "./git.ts";
+import { isCheckout } from "../files.ts";
+import { changedFiles, git, gitList } from "./git.ts";
 import { isRepository, LIST_UNTRACKED } from "./snapshot.ts";
 import { submodulePaths } from "./submodules.ts";
 import type { Worktree } from "./worktree.ts";
@@ -16,16 +18,7 @@ export async function stageAll(worktree: Worktree): Promise<string> {
   const { path } = worktree;
   const committed = await committedRepositories(worktree);
   if (committed.length > 0) await git(path, ["update-index", "--force-remove", "--", ...committed]);
-  for (
-    let folders = await untrackedRepositories(path);
-    folders.length > 0;
-    folders = await untrackedRepositories(path)
-  ) {
-    // Git looks into any folder of which the index has a file. `add` then drops the entry, as no such file exists.
-    const empty = await git(path, ["hash-object", "-w", "--stdin"]);
-    const entries = folders.flatMap((folder) => ["--cacheinfo", "100644", empty, `${folder}.subagent-placeholder`]);
-    await git(path, ["update-index", "--add", "--replace", ...entries]);
-  }
+  await openUntrackedRepositories(path);
   await git(path, ["add", "--all", "--sparse"], { config: ["core.safecrlf=false"] });
   return git(path, ["write-tree"]);
 }
@@ -45,17 +38,22 @@ export async function stageForCommit(worktree: Worktree): Promise<boolean> {
 async function committedRepositories({ path, base }: Worktree): Promise<string[]> {
   const added = await changedGitlinks(path, ["diff-index", "--cached", "--diff-filter=AT", base]);
   const declared = added.length > 0 ? await submodulePaths(path) : [];
-  return added.filter((folder) => !declared.includes(folder) && existsSync(join(path, folder, ".git")));
+  return added.filter((folder) => !declared.includes(folder) && isCheckout(join(path, folder)));
 }
 
 /** The paths for which a raw diff has a commit id on its new side. */
 export async function changedGitlinks(root: string, diff: string[]): Promise<string[]> {
-  const records = await gitList(root, [...diff, "-z", "--ignore-submodules=none", "--"]);
-  return records.filter((_, index) => index % 2 === 1 && /^:\d+ 160000 /.test(records[index - 1] ?? ""));
+  return (await changedFiles(root, diff)).flatMap(({ path, status }) => (/^:\d+ 160000 /.test(status) ? path : []));
 }
 
-async function untrackedRepositories(path: string): Promise<string[]> {
-  return (await gitList(path, LIST_UNTRACKED)).filter(isRepository);
+/** Git looks into any folder of which the index has a file. `add` then drops that entry, as no such file exists. */
+async function openUntrackedRepositories(path: string): Promise<void> {
+  const folders = (await gitList(path, LIST_UNTRACKED)).filter(isRepository);
+  if (folders.length === 0) return;
+  const empty = await git(path, ["hash-object", "-w", "--stdin"]);
+  const entries = folders.flatMap((folder) => ["--cacheinfo", "100644", empty, `${folder}.subagent-placeholder`]);
+  await git(path, ["update-index", "--add", "--replace", ...entries]);
+  await openUntrackedRepositories(path);
 }
 
 function isMerging({ gitDir }: Worktree): boolean {

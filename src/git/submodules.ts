@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { isInside } from "../files.ts";
+import { isCheckout } from "../files.ts";
+import { isInside } from "../paths.ts";
 import { git, gitMaybe } from "./git.ts";
 import { gitDirOf } from "./worktree.ts";
 
@@ -8,7 +9,7 @@ import { gitDirOf } from "./worktree.ts";
 export async function addSubmodules(root: string, path: string): Promise<void> {
   for (const name of await submodulePaths(path)) {
     const [source, folder] = [join(root, name), join(path, name)];
-    if (!existsSync(join(source, ".git")) || existsSync(join(folder, ".git"))) continue;
+    if (!isCheckout(source) || isCheckout(folder)) continue;
     const commit = await gitMaybe(path, ["rev-parse", "--verify", `HEAD:${name}`]);
     if (!commit) continue;
     await git(source, ["worktree", "add", "--quiet", "--force", "--detach", folder, commit]);
@@ -19,7 +20,7 @@ export async function addSubmodules(root: string, path: string): Promise<void> {
 /** The folders of the submodules that are checked out below `path`, at any depth. */
 export async function checkedOutSubmodules(path: string): Promise<string[]> {
   const folders = (await submodulePaths(path)).map((name) => join(path, name));
-  const present = folders.filter((folder) => existsSync(join(folder, ".git")));
+  const present = folders.filter(isCheckout);
   return [...present, ...(await Promise.all(present.map(checkedOutSubmodules))).flat()];
 }
 

@@ -1,6 +1,8 @@
 // The files of a worktree that no commit holds, and that would go with its folder.
+
 import { existsSync, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { ancestorsOf } from "../paths.ts";
 import { gitList } from "./git.ts";
 import { LIST_UNTRACKED } from "./snapshot.ts";
 import { checkedOutSubmodules } from "./submodules.ts";
@@ -9,6 +11,7 @@ import { IN_PROJECT_FOLDER, type Worktree } from "./worktree.ts";
 /** What tools make again by themselves is nobody's work. */
 const CACHE_NAMES = /^(node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.(parcel-|eslint)cache|\.turbo)$/;
 const CACHE_MARKERS = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const LIST_CHANGED = ["diff", "-z", "--name-only", "--diff-filter=d", "--ignore-submodules", "HEAD"];
 
 /**
  * The unsaved files that the set-up did not leave as they are now, and of which the user has no equal copy.
@@ -45,14 +48,7 @@ function filesAt(path: string, entry: string): { file: string; stats: Stats }[] 
 async function unsavedEntries(path: string): Promise<string[]> {
   const [own, submodules] = await Promise.all([entriesIn(path), checkedOutSubmodules(path)]);
   const inSubmodules = submodules.map(async (folder) => {
-    const changed = await gitList(folder, [
-      "diff",
-      "-z",
-      "--name-only",
-      "--diff-filter=d",
-      "--ignore-submodules",
-      "HEAD",
-    ]);
+    const changed = await gitList(folder, LIST_CHANGED);
     const entries = [...changed, ...(await gitList(folder, LIST_UNTRACKED)), ...(await entriesIn(folder))];
     // A submodule that the child cloned has its whole repository in its folder.
     if (lstatSync(join(folder, ".git")).isDirectory()) entries.push(".git/");
@@ -60,8 +56,7 @@ async function unsavedEntries(path: string): Promise<string[]> {
   });
   const all = new Set([...own, ...(await Promise.all(inSubmodules)).flat()]);
   // Git lists a folder whose files are all ignored as well as those files.
-  const isListedAbove = (entry: string): boolean =>
-    dirname(entry) !== "." && (all.has(`${dirname(entry)}/`) || isListedAbove(dirname(entry)));
+  const isListedAbove = (entry: string) => ancestorsOf(dirname(entry)).some((folder) => all.has(`${folder}/`));
   return [...all].filter((entry) => !isListedAbove(entry) && entry !== `${IN_PROJECT_FOLDER}/`);
 }
 

@@ -1,10 +1,12 @@
 // What is known of a worktree, and how one is found.
-import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync, statSync } from "node:fs";
-import { readdir, rename, writeFile } from "node:fs/promises";
+
+import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
+import { entriesOf, isCheckout, replaceFile, textOf } from "../files.ts";
+import type * as library from "../library.d.ts";
 import { logError } from "../log.ts";
+import { ancestorsOf } from "../paths.ts";
 import { type Checkout, git } from "./git.ts";
 
 /** Where the first release made worktrees, below the root of the checkout. */
@@ -29,11 +31,7 @@ interface WorktreeRecord {
   reported?: string;
 }
 
-export interface Worktree extends WorktreeRecord {
-  path: string;
-  /** The folder in it that matches the one it was made from. */
-  cwd: string;
-  branch: string;
+export interface Worktree extends library.Worktree, WorktreeRecord {
   gitDir: string;
   /** What the user had when it was made. Absent when it was there already. */
   from?: { head: string; tree: string };
@@ -43,24 +41,9 @@ export interface Worktree extends WorktreeRecord {
   hold?: string;
 }
 
-/** Where work was left. */
-export interface WorktreeResult {
-  path: string;
-  branch: string;
-  /** A diffstat, or why the worktree stays without one. */
-  summary: string;
-  /** A shell command that applies all of the work. */
-  apply?: string;
-  /** One that applies what is new since the last result. */
-  applyNew?: string;
-  /** Its folder was deleted or cut off from the repository, so work may be missing. */
-  damaged?: boolean;
-}
-
 /** The worktree of ours that the real path `folder` lies in. This runs no git, so every call can ask. */
 export function worktreeAt(folder: string): Worktree | undefined {
-  let path = folder;
-  while (!existsSync(join(path, ".git")) && path !== dirname(path)) path = dirname(path);
+  const path = ancestorsOf(folder).find(isCheckout) ?? folder;
   const gitDir = gitDirOf(path);
   const worktree = gitDir && readWorktree(path, gitDir);
   return worktree ? { ...worktree, cwd: folder } : undefined;
@@ -68,14 +51,12 @@ export function worktreeAt(folder: string): Worktree | undefined {
 
 /** Our worktrees in the checkout's repository, from git's records. Their folders may be gone. */
 export async function listWorktrees({ root, commonDir }: Checkout): Promise<Worktree[]> {
-  const records = join(commonDir, "worktrees");
   const found: Worktree[] = [];
-  for (const name of existsSync(records) ? await readdir(records) : []) {
-    const gitDir = join(records, name);
-    const registered = existsSync(join(gitDir, RECORD_FILE)) && readLine(join(gitDir, "gitdir"));
+  for (const gitDir of entriesOf(join(commonDir, "worktrees"))) {
+    const registered = existsSync(join(gitDir, RECORD_FILE)) && textOf(join(gitDir, "gitdir")).trimEnd();
     if (!registered) continue;
     // A worktree of the first release moves with its project.
-    const inProject = join(root, IN_PROJECT_FOLDER, name);
+    const inProject = join(root, IN_PROJECT_FOLDER, basename(gitDir));
     const path = existsSync(inProject) ? inProject : dirname(resolve(gitDir, registered));
     const linkedTo = gitDirOf(path) ?? gitDir;
     if (!existsSync(linkedTo)) await git(root, ["worktree", "repair", path]);
@@ -93,7 +74,7 @@ export function isIntact({ path, gitDir }: Worktree): boolean {
 
 /** The folder that the `.git` file of a linked worktree points at. */
 export function gitDirOf(path: string): string | undefined {
-  const target = /^gitdir: (.*)/.exec(readLine(join(path, ".git")) ?? "")?.[1];
+  const target = /^gitdir: (.*)/.exec(textOf(join(path, ".git")).trimEnd())?.[1];
   return target && resolve(path, target);
 }
 
@@ -107,29 +88,25 @@ export function refreshed(worktree: Worktree): Worktree {
   return { ...worktree, ...readWorktree(worktree.path, worktree.gitDir), root, cwd };
 }
 
-export async function writeRecord(worktree: Worktree): Promise<void> {
-  const { root, userRoot, base, nextBase, stamps, needsSetUp, reported } = worktree;
-  const file = join(worktree.gitDir, RECORD_FILE);
-  const draft = `${file}.${randomUUID()}`;
-  await writeFile(draft, JSON.stringify({ root, userRoot, base, nextBase, stamps, needsSetUp, reported }));
-  await rename(draft, file);
+export function writeRecord({ gitDir, root, userRoot, base, nextBase, stamps, needsSetUp, reported }: Worktree) {
+  const record: WorktreeRecord = { root, userRoot, base, nextBase, stamps, needsSetUp, reported };
+  return replaceFile(join(gitDir, RECORD_FILE), JSON.stringify(record));
+}
+
+export function updateRecord(worktree: Worktree, change: Partial<WorktreeRecord>): Promise<void> {
+  return writeRecord({ ...refreshed(worktree), ...change });
 }
 
 function readWorktree(path: string, gitDir: string): Worktree | undefined {
   try {
-    const record: WorktreeRecord | null = JSON.parse(readLine(join(gitDir, RECORD_FILE)) ?? "null");
+    const record: WorktreeRecord | null = JSON.parse(textOf(join(gitDir, RECORD_FILE)) || "null");
     if (!record) return undefined;
     // The first release recorded no root, and a recorded one may have been moved or removed.
-    const inProjectRoot = record.root ? undefined : resolve(path, "../../..");
-    const isCheckout = (folder?: string) => folder !== undefined && existsSync(join(folder, ".git"));
-    const userRoot = [record.userRoot, inProjectRoot].find(isCheckout) ?? resolve(gitDir, "../../..");
-    const root = isCheckout(record.root) ? record.root : userRoot;
+    const recorded = record.root ? record.userRoot : resolve(path, "../../..");
+    const userRoot = isCheckout(recorded) ? recorded : resolve(gitDir, "../../..");
+    const root = record.root && isCheckout(record.root) ? record.root : userRoot;
     return { ...record, root, userRoot, path, cwd: path, gitDir, branch: branchFor(path) };
   } catch (error) {
     return logError("reading a worktree's record", error);
   }
-}
-
-function readLine(file: string): string | undefined {
-  return existsSync(file) && statSync(file).isFile() ? readFileSync(file, "utf8").trimEnd() : undefined;
 }

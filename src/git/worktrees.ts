@@ -2,41 +2,26 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { digest } from "../digest.ts";
 import { messageOf } from "../errors.ts";
-import { oneAtATime } from "../serial.ts";
-import type { FileCheck } from "./apply.ts";
-import { applyWork, changedSubmodules } from "./apply.ts";
+import type { Disposal, WorktreeOptions, WorktreeResult } from "../library.d.ts";
+import { nameSome } from "../text.ts";
+import { oneAtATime } from "../waiting.ts";
+import { applyWork, changedSubmodules, type FileCheck } from "./apply.ts";
 import { forgetDamaged, planWorktree, registerWorktree, slugOf } from "./create.ts";
 import { checkGitVersion, checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
 import { Holds } from "./holds.ts";
-import { nameSome } from "./names.ts";
-import { removeWorktree, type Trashed } from "./remove.ts";
+import { removeWorktree } from "./remove.ts";
 import { describeWork } from "./result.ts";
 import { hasWork, noWork, type SavedWork, saveWork, startOf } from "./save.ts";
-import { type SetUpOptions, setUpWorktree } from "./set-up.ts";
+import { setUpWorktree } from "./set-up.ts";
 import { visibleFiles } from "./snapshot.ts";
 import { changes } from "./stage.ts";
-import { isIntact, listWorktrees, type Worktree, type WorktreeResult } from "./worktree.ts";
+import { isIntact, listWorktrees, type Worktree } from "./worktree.ts";
 
-export interface WorktreeOptions extends SetUpOptions {
-  /** Any text. Its letters and digits start the names of the folder and the branch. */
-  name: string;
-  /** The same name and key in the same repository open the same worktree. */
-  key?: string;
+interface OpenOptions extends WorktreeOptions {
   /** Names a new worktree in place of `name`, and plays no part in finding one again. */
   label?: string;
   /** The branch that the worktree had before. It finds one whose project has moved, which changes what `key` gives. */
   branch?: string;
-}
-
-/** What became of a worktree that was applied or discarded. */
-export interface Disposal {
-  /** The files of the checkout that changed. */
-  applied: string[];
-  /** Branches with commits of the child's that were neither applied nor removed. */
-  otherBranches: string[];
-  trashed?: Trashed;
-  /** Why the worktree is still there. */
-  notRemoved?: string;
 }
 
 /** Makes, finds, applies and removes worktrees. */
@@ -55,7 +40,7 @@ export class Worktrees {
   }
 
   /** Undefined outside git and before the first commit. The worktree counts as in use until it is closed. */
-  async open(cwd: string, options: WorktreeOptions): Promise<Worktree | undefined> {
+  async open(cwd: string, options: OpenOptions): Promise<Worktree | undefined> {
     const checkout = await checkoutAt(cwd, this.folder);
     if (!checkout) return undefined;
     if (!this.#hasGoodGit) await checkGitVersion(cwd);
@@ -66,12 +51,8 @@ export class Worktrees {
     let found = listed.find(({ path }) => basename(path).endsWith(id)) ?? listed.find((each) => each.branch === branch);
     if (!found || !isIntact(found)) {
       const damaged = found;
-      const planned = await planWorktree(
-        checkout,
-        this.folder,
-        slugOf(/[a-z\d]/i.test(label) ? label : name, id),
-        commit,
-      );
+      const slug = slugOf(/[a-z\d]/i.test(label) ? label : name, id);
+      const planned = await planWorktree(checkout, this.folder, slug, commit);
       if (damaged) await this.#inTurn(() => forgetDamaged(this.#agentDir, damaged));
       found = await this.#inTurn(() => registerWorktree(planned));
     }

@@ -1,11 +1,11 @@
 // Keeps a child that works in a worktree out of the checkout that the worktree was made from.
+
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { fileURLToPath } from "node:url";
 import { type ExtensionAPI, getAgentDir, loadProjectContextFiles, parseArgs } from "@earendil-works/pi-coding-agent";
-import { expandHome, isInside } from "../files.ts";
 import { gitMaybe, NO_REDIRECTS } from "../git/git.ts";
+import { isInside, movedPath, resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
 import type { Boundary } from "./boundary.ts";
 
@@ -28,15 +28,16 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
     // Pi looked above the worktree for AGENTS.md files. Those above the project count, and ignored ones in it.
     const own = options.contextFiles.filter(({ path }) => isInside(worktree, path));
     const isReplaced = (file: string) => own.some(({ path }) => relative(worktree, path) === relative(userRoot, file));
-    const users = loadProjectContextFiles({ cwd: join(userRoot, relative(worktree, cwd)), agentDir: getAgentDir() });
+    const users = loadProjectContextFiles({ cwd: movedPath(cwd, worktree, userRoot), agentDir: getAgentDir() });
     options.contextFiles = [...users.filter(({ path }) => !isReplaced(path)), ...own];
   });
 
   pi.on("tool_call", async ({ toolName, input }, { cwd }) => {
     const { path, command = "", calls = [] } = input as { path?: string; command?: string; calls?: { cwd?: string }[] };
-    const at = (place?: string) => (place ? trespassAt(locate(place, cwd), boundary) : undefined);
+    const at = (place?: string) => (place ? trespassAt(resolvePath(place, cwd), boundary) : undefined);
     let trespass: Trespass | undefined;
-    if (toolName === "write" || toolName === "edit") trespass = at(path);
+    // Pi 1.10 drops a leading @ from a path.
+    if (toolName === "write" || toolName === "edit") trespass = at(path) ?? at(path?.replace(/^@/, ""));
     else if (toolName === "subagent") trespass = calls.map((call) => at(call.cwd)).find(Boolean);
     else if (toolName === "bash" || toolName === "powershell") trespass = await findTrespass(command, cwd, boundary);
     return trespass && { block: true, reason: reasonFor(trespass, worktree) };
@@ -89,11 +90,6 @@ function reasonFor({ place, checkout, path }: Trespass, worktree: string): strin
   return isInside(worktree, place)
     ? `${fault}, and ${place} leads there through a link; replace that link with a copy first.`
     : `${fault}; use ${join(worktree, path)} instead.`;
-}
-
-/** A path as Pi's own tools read it. */
-function locate(path: string, cwd: string): string {
-  return path.startsWith("file://") ? fileURLToPath(path) : resolve(cwd, expandHome(path));
 }
 
 /** Where a write to `path` really goes, whether or not anything is there yet. */

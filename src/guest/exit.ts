@@ -1,11 +1,12 @@
 // How a child ends: not before a renewed login is stored, and not long after its parent has gone.
+
 import { accessSync, constants, existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CredentialStore } from "@earendil-works/pi-ai";
-import { type AgentSession, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { LOGIN_SECONDS, loginFile, loginLock } from "../logins.ts";
 import { wrapMethod } from "../wrap.ts";
-import type { Emit } from "./protocol.ts";
+import type { Guest } from "./protocol.ts";
 
 /** This is longer than a parent waits before it kills a child that it can reach. */
 const SHUTDOWN_MS = 5000;
@@ -22,7 +23,7 @@ export function exitAfterInputEnds(): void {
   });
 }
 
-export function protectLogins({ modelRuntime }: AgentSession, emit: Emit): void {
+export function protectLogins({ session: { modelRuntime }, emit }: Guest): void {
   const file = loginFile(getAgentDir());
   const settled = modelRuntime.settleCredentialWrites.bind(modelRuntime);
   // Pi calls this as the last step of its shutdown.

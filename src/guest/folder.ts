@@ -1,27 +1,27 @@
 // A child that works in another folder than its parent. See plan/folder.ts for the two ways.
 
 import { mkdirSync, readFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, join } from "node:path";
 import {
-  type AgentSession,
   type Extension,
   type ExtensionAPI,
   getAgentDir,
   loadProjectContextFiles,
 } from "@earendil-works/pi-coding-agent";
+import { resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
 import { shellWord } from "../shell.ts";
-import type { GuestConfig } from "./protocol.ts";
-import { HOW_TO_LIFT, WRITING_TOOLS } from "./protocol.ts";
+import { wrapMethod } from "../wrap.ts";
+import { type Guest, type GuestConfig, HOW_TO_LIFT, WRITING_TOOLS } from "./protocol.ts";
+
+type Subfolder = NonNullable<GuestConfig["subfolder"]>;
+type Elsewhere = NonNullable<GuestConfig["elsewhere"]>;
 
 const SEARCH_TOOLS = ["grep", "find", "ls"];
 
 /** Makes the tools work in a subfolder of the one in which Pi runs, and returns that subfolder. */
-export function workInSubfolder(
-  pi: ExtensionAPI,
-  session: AgentSession,
-  { path, hasContextFiles }: NonNullable<GuestConfig["subfolder"]>,
-): string {
+export function workInSubfolder(guest: Guest, { path, hasContextFiles }: Subfolder): string {
+  const { pi, session } = guest;
   const root = session.sessionManager.getCwd();
   const folder = join(root, path);
   // A worktree lacks a folder that is empty or ignored.
@@ -34,26 +34,38 @@ export function workInSubfolder(
     return `Give tools other than the file tools and the shell absolute paths, since they start from ${root}.`;
   });
 
-  // Gates judge the command as the model wrote it, so the change of folder is added when they are done.
-  const runner = session.extensionRunner;
-  const askGates = runner.emitToolCall.bind(runner);
-  runner.emitToolCall = async (event) => {
-    const decision = await askGates(event);
-    const input: Record<string, unknown> = event.input;
-    if (event.toolName === "bash") input.command = `cd ${shellWord(folder)} || exit; ${input.command}`;
-    if (event.toolName === "powershell")
-      input.command = `Set-Location -LiteralPath '${folder.replace(/['‘’‚‛]/g, "$&$&")}'; ${input.command}`;
-    return decision;
-  };
+  runShellsIn(guest, folder);
   return folder;
 }
 
+/**
+ * Gates judge a command as the model wrote it, since their rules may be about its first word. Unless one of them had
+ * the user judge it, they are then asked about the command as it runs, which shows where its relative paths lead.
+ */
+function runShellsIn({ pi, session }: Guest, folder: string): void {
+  const changeFolder = new Map([
+    ["bash", `cd ${shellWord(folder)} || exit; `],
+    ["powershell", `Set-Location -LiteralPath '${folder.replace(/['‘’‚‛]/g, "$&$&")}'; `],
+  ]);
+  let dialogs = 0;
+  pi.on("ui_prompt_start", ({ kind }) => {
+    // A custom screen never reaches the user from a child.
+    if (kind !== "custom") dialogs++;
+  });
+  wrapMethod(session.extensionRunner, "emitToolCall", async (askGates, event) => {
+    const dialogsBefore = dialogs;
+    const decision = await askGates(event);
+    const prefix = changeFolder.get(event.toolName);
+    if (!prefix || decision?.block) return decision;
+    const input: Record<string, unknown> = event.input;
+    input.command = `${prefix}${input.command}`;
+    // A gate that rewrites commands has done so already, so it gets a copy.
+    return dialogs > dialogsBefore ? decision : askGates({ ...event, input: { ...input } } as typeof event);
+  });
+}
+
 /** Carries the parent's settings into another project. Throws if a gate would go by other rules there. */
-export function workElsewhere(
-  pi: ExtensionAPI,
-  session: AgentSession,
-  { differentRules, settings, enabledModels }: NonNullable<GuestConfig["elsewhere"]>,
-): void {
+export function workElsewhere({ pi, session }: Guest, { differentRules, settings, enabledModels }: Elsewhere): void {
   const hasGates = session.resourceLoader.getExtensions().extensions.slice(1).some(isGate);
   const file = differentRules.find((each) => hasGates || restrictsPiItself(each));
   if (file) {
@@ -70,10 +82,7 @@ function makePathsAbsolute(pi: ExtensionAPI, folder: string): void {
   pi.on("tool_call", (event) => {
     const input: Record<string, unknown> = event.input;
     const path = SEARCH_TOOLS.includes(event.toolName) ? input.path || "." : input.path;
-    // Pi gives a leading ~ and @ meanings of their own.
-    if (typeof path === "string" && !path.startsWith("~") && !event.toolName.startsWith("mcp")) {
-      input.path = resolve(folder, path.replace(/^@/, ""));
-    }
+    if (typeof path === "string" && !event.toolName.startsWith("mcp")) input.path = resolvePath(path, folder);
   });
 }
 

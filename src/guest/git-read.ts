@@ -7,7 +7,8 @@ import { tmpdir } from "node:os";
 import { dirname, isAbsolute, join, normalize, resolve } from "node:path";
 import { DEFAULT_MAX_BYTES, type ToolDefinition, truncateHead } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import { isInside } from "../files.ts";
+import { isCheckout } from "../files.ts";
+import { isInside } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { GIT_COMMANDS, gitArguments } from "./git-arguments.ts";
 
@@ -40,6 +41,8 @@ interface Context {
   cwd: string;
   signal?: AbortSignal;
   env?: Record<string, string>;
+  /** Git is stopped once it has printed this many bytes. */
+  maxBuffer?: number;
 }
 
 export interface GitReadOptions {
@@ -73,13 +76,14 @@ async function readGit(args: string[], context: Context): Promise<string> {
   ]);
   const [root = "", prefix = "", index = ""] = place.output.split("\n");
   // `core.worktree` can declare any folder to be the repository's.
-  if (!existsSync(join(root, ".git")) || filters.isCut) throw new Error(`git_read cannot use the repository ${root}.`);
+  if (!isCheckout(root)) throw new Error(`git_read cannot use the repository ${root}.`);
   if (args[0] === "diff" || args[0] === "blame") refuseOutsidePaths(args, root, prefix);
 
   // No option turns filters off. An empty value means no program, and "not required".
   const noFilters = filters.output.split("\0").flatMap((key) => (key ? `--config-env=${key}=GIT_READ_EMPTY` : []));
   if (args[0] === "grep") await refuseLinkedFolders(root, noFilters, context);
-  const run = (env?: Context["env"]) => git([...noFilters, ...args], { ...context, env });
+  const run = (env?: Context["env"]) =>
+    git([...noFilters, ...args], { ...context, env, maxBuffer: 2 * DEFAULT_MAX_BYTES });
   return describe(await (args[0] === "diff" ? withLockedIndex(resolve(context.cwd, index), run) : run()));
 }
 
@@ -91,8 +95,7 @@ function refuseOutsidePaths(args: string[], root: string, prefix: string): void 
     const path = resolve(root, prefix, arg);
     // For git, a path that climbs out of the repository and back in is outside.
     const climbsOut = !isAbsolute(arg) && /^\.\.($|[\\/])/.test(normalize(prefix + arg));
-    const isLinkedOut = path !== resolve(root) && existsSync(path) && !isInside(root, realpathSync(dirname(path)));
-    if (climbsOut || isLinkedOut || !isInside(root, path)) {
+    if (climbsOut || isLinkedOut(path, root) || !isInside(root, path)) {
       throw new Error(`"${arg}" is outside the repository; give a path in ${root}, or attach a value to its option.`);
     }
   }
@@ -101,14 +104,13 @@ function refuseOutsidePaths(args: string[], root: string, prefix: string): void 
 /** `grep` follows a link that took the place of a tracked folder, though git counts the folder's files as deleted. */
 async function refuseLinkedFolders(root: string, noFilters: string[], context: Context): Promise<void> {
   const listDeleted = ["diff-files", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all"];
-  const { output, isCut } = await git([...noFilters, ...listDeleted], context);
-  if (isCut) throw new Error("git_read cannot grep while so many tracked files are deleted.");
-  for (const file of output.split("\0").filter(Boolean)) {
-    const path = join(root, file);
-    if (existsSync(path) && !isInside(root, realpathSync(dirname(path)))) {
-      throw new Error(`git_read cannot grep, because a link leads "${file}" outside the repository.`);
-    }
-  }
+  const { output } = await git([...noFilters, ...listDeleted], context);
+  const file = output.split("\0").find((each) => isLinkedOut(resolve(root, each), root));
+  if (file) throw new Error(`git_read cannot grep, because a link leads "${file}" outside the repository.`);
+}
+
+function isLinkedOut(path: string, root: string): boolean {
+  return path !== resolve(root) && existsSync(path) && !isInside(root, realpathSync(dirname(path)));
 }
 
 /** `diff` rewrites the index unless that is locked, so it gets a locked copy. */
@@ -133,9 +135,9 @@ interface GitResult {
   saidNo: boolean;
 }
 
-function git(args: string[], { cwd, signal, env }: Context): Promise<GitResult> {
+function git(args: string[], { cwd, signal, env, maxBuffer = Number.POSITIVE_INFINITY }: Context): Promise<GitResult> {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  const options = { cwd, signal, maxBuffer: 2 * DEFAULT_MAX_BYTES, windowsHide: true };
+  const options = { cwd, signal, maxBuffer, windowsHide: true };
   const environment = { ...Object.fromEntries(inherited), ...SAFE_ENV, ...env };
   return new Promise((fulfil, reject) => {
     const argv = ["--no-pager", ...SAFE_CONFIG, ...args];

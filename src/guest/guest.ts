@@ -1,51 +1,48 @@
 // The extension that every child loads first. It is separate from the main one, which an agent may leave out.
 
-import { readFileSync } from "node:fs";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { logError } from "../log.ts";
+import { textOf } from "../files.ts";
 import { tetherCommands } from "../tether.ts";
 import { readBoundary } from "./boundary.ts";
 import { passFlags } from "./flags.ts";
 import { reportIdle } from "./idle.ts";
 import { enforceLimits } from "./limits.ts";
 import { useModels } from "./model.ts";
-import type { ChildStart } from "./park.ts";
 import { parkChild } from "./park.ts";
-import type { Emit, GuestConfig } from "./protocol.ts";
-import { CHANNEL, EXIT_LOCK_LOST, LITERAL } from "./protocol.ts";
+import { EXIT_LOCK_LOST, type Guest, type GuestConfig, LITERAL } from "./protocol.ts";
 import { shapeRequests } from "./request.ts";
 import { takeRole } from "./role.ts";
 import { ToolBoundary } from "./tool-boundary.ts";
 
-export default async function guest(pi: ExtensionAPI): Promise<void> {
+export default async function guestExtension(pi: ExtensionAPI): Promise<void> {
   pi.on("session_shutdown", tetherCommands());
-  await parkChild(pi, (start) => takeConfig(pi, start));
+  await parkChild(pi, takeConfig);
 }
 
 /** Runs before any other extension's hook. Returns the step that runs after their start-up hooks. */
-async function takeConfig(pi: ExtensionAPI, { session, config, flags, emit }: ChildStart) {
+async function takeConfig(guest: Guest) {
+  const { pi, config } = guest;
   Object.assign(process.env, config.env);
   if (config.lockToken) exitWhenLockIsLost(pi, config.lockToken);
-  if (config.elsewhere) (await import("./folder.ts")).workElsewhere(pi, session, config.elsewhere);
-  const folder = config.subfolder && (await import("./folder.ts")).workInSubfolder(pi, session, config.subfolder);
+  if (config.elsewhere) (await import("./folder.ts")).workElsewhere(guest, config.elsewhere);
+  const folder = config.subfolder && (await import("./folder.ts")).workInSubfolder(guest, config.subfolder);
   exitOnSessionChange(pi);
   takePromptsLiterally(pi);
-  takeRole(pi, config.role, emit);
-  reportClosedDialogs(pi, emit);
-  reportIdle(pi, session, emit);
+  takeRole(guest);
+  reportClosedDialogs(guest);
+  reportIdle(guest);
   if (config.schema) (await import("./typed-result.ts")).requireTypedResult(pi, config.schema);
   const checkout = readBoundary();
   if (checkout) (await import("./checkout-guard.ts")).guardCheckout(pi, checkout);
-  const boundary = new ToolBoundary(pi, session, passFlags(session, flags, config.tools, emit), emit);
+  const boundary = new ToolBoundary(guest, passFlags(guest));
   const { allow, inherited } = config.tools;
   if (inherited ? inherited.git_read : allow?.includes("git_read")) {
     const { createGitRead } = await import("./git-read.ts");
     pi.registerTool(createGitRead({ folder, askGates: (command, id) => boundary.askGatesAbout(command, id) }));
   }
-  shapeRequests(pi, session, config, boundary);
-  const handleCommand = enforceLimits(pi, session.sessionManager, config, emit);
-  pi.registerCommand(CHANNEL, { handler: async (json) => handleCommand(JSON.parse(json)) });
-  const confirmModel = await useModels(pi, session, config, emit);
+  shapeRequests(guest, boundary);
+  enforceLimits(guest);
+  const confirmModel = await useModels(guest);
   return async () => {
     await confirmModel();
     boundary.declare();
@@ -60,7 +57,7 @@ function takePromptsLiterally(pi: ExtensionAPI): void {
 }
 
 /** RPC says nothing when a dialog times out or is withdrawn, which would leave the dialog on the user's screen. */
-function reportClosedDialogs(pi: ExtensionAPI, emit: Emit): void {
+function reportClosedDialogs({ pi, emit }: Guest): void {
   let pending: NodeJS.Immediate | undefined;
   // These two events trail the dialogs themselves, so the next dialog may be open before the last one's end is heard.
   pi.on("ui_prompt_end", () => {
@@ -80,13 +77,8 @@ function reportClosedDialogs(pi: ExtensionAPI, emit: Emit): void {
 /** A lock can be lost while processes are suspended. These hooks run just before Pi appends to the session file. */
 function exitWhenLockIsLost(pi: ExtensionAPI, { file, token }: NonNullable<GuestConfig["lockToken"]>): void {
   const check = () => {
-    try {
-      if (readFileSync(file, "utf8") === token) return;
-    } catch (error) {
-      // The file is missing when the next owner has come and gone.
-      logError("reading the session's lock token", error);
-    }
-    process.exit(EXIT_LOCK_LOST);
+    // The file is missing when the next owner has come and gone.
+    if (textOf(file) !== token) process.exit(EXIT_LOCK_LOST);
   };
   pi.on("message_end", check);
   pi.on("turn_end", check);

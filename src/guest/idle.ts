@@ -1,11 +1,10 @@
-import type { AgentSession, ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Emit } from "./protocol.ts";
+import type { Guest } from "./protocol.ts";
 
 /** How long an extension that interrupted the run, or compacted it, has to make it go on. */
 const RESUME_MS = 2000;
 
 /** Tells the parent when the run is really over. Pi also settles when an extension compacts and then resumes. */
-export function reportIdle(pi: ExtensionAPI, session: AgentSession, emit: Emit): void {
+export function reportIdle({ pi, session, emit }: Guest): void {
   let cancel = () => {};
   const report = () => {
     if (session.isIdle) emit({ type: "idle" });

@@ -1,17 +1,18 @@
-import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
-import type { ExtensionAPI, SessionManager } from "@earendil-works/pi-coding-agent";
+import { appendFileSync, rmSync } from "node:fs";
+import type { SessionManager } from "@earendil-works/pi-coding-agent";
+import { textOf } from "../files.ts";
 import type { Budget } from "../guards.ts";
 import { logError } from "../log.ts";
 import { USAGE_KIND } from "../names.ts";
-import type { Emit, GuestCommand, GuestConfig, GuestEvent } from "./protocol.ts";
-import { budgetFileOf, WARN_AT } from "./protocol.ts";
+import { budgetFileOf, type Guest, type GuestEvent, TIME_LOW_COMMAND, WARN_AT } from "./protocol.ts";
 
 type LimitEvent = Extract<GuestEvent, { type: "limit" }>;
 
-/** Ends the run before a request that is over a limit. Returns the handler of the parent's commands. */
-export function enforceLimits(pi: ExtensionAPI, sessionManager: SessionManager, config: GuestConfig, emit: Emit) {
+/** Ends the run before a request that is over a limit. */
+export function enforceLimits(guest: Guest): void {
+  const { pi, config, emit } = guest;
   const { maxTurns = Number.POSITIVE_INFINITY } = config;
-  const budgetUsed = trackBudgets(pi, sessionManager, config);
+  const budgetUsed = trackBudgets(guest);
   const warned = new Set<string>();
   let turns = 0;
   let isTimeLow = false;
@@ -52,25 +53,23 @@ export function enforceLimits(pi: ExtensionAPI, sessionManager: SessionManager, 
   });
   pi.on("cache_warming_decision", () => (reachedLimit() ? { action: "stop" } : undefined));
 
-  return (command: GuestCommand) => {
-    isTimeLow ||= command.type === "time_low";
-  };
+  pi.registerCommand(TIME_LOW_COMMAND, {
+    async handler() {
+      isTimeLow = true;
+    },
+  });
 }
 
 /**
  * Adds what this child spends to its own budget and to those above it. They are files, so that every child in the tree
  * sees the total before each request. Returns the function that finds a budget of which at least `share` is used.
  */
-function trackBudgets(
-  pi: ExtensionAPI,
-  sessionManager: SessionManager,
-  { budgets: above, maxCost, sessionFile }: GuestConfig,
-) {
+function trackBudgets({ pi, session, config: { budgets: above, maxCost, sessionFile } }: Guest) {
   const own = maxCost !== undefined && sessionFile ? [{ file: budgetFileOf(sessionFile), limit: maxCost }] : [];
   for (const { file } of own) rmSync(file, { force: true });
   const budgets = [...own, ...above];
   process.env.PI_SUBAGENT_BUDGETS = JSON.stringify(budgets);
-  const newCost = costMeter(sessionManager);
+  const newCost = costMeter(session.sessionManager);
   let ownTotal = 0;
   const record = () => {
     const cost = newCost();
@@ -94,7 +93,7 @@ function addTo({ file }: Budget, cost: number): void {
 }
 
 function totalOf({ file }: Budget): number {
-  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
+  const lines = textOf(file).split("\n");
   return lines.reduce((sum, line) => sum + Number(line), 0);
 }
 

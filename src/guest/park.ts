@@ -6,18 +6,12 @@ import { messageOf } from "../errors.ts";
 import { piTooOld } from "../host.ts";
 import { exitAfterInputEnds, protectLogins } from "./exit.ts";
 import { findModel } from "./model.ts";
-import type { Emit, ExtensionFlags, GuestConfig, StartupCommand } from "./protocol.ts";
-import { emitter, WARM_EVENT } from "./protocol.ts";
+import { type Emit, emitter, type Guest, type GuestCommand, type GuestEvent, WARM_EVENT } from "./protocol.ts";
 
-export interface ChildStart {
-  session: AgentSession;
-  config: GuestConfig;
-  flags: ExtensionFlags;
-  emit: Emit;
-}
+type Commands = AsyncGenerator<GuestCommand>;
 
 /** Applies a run's configuration, and returns the step that follows the other extensions' start-up hooks. */
-type Configure = (start: ChildStart) => Promise<() => Promise<void>>;
+type Configure = (guest: Guest) => Promise<() => Promise<void>>;
 
 /**
  * Pi calls `bindExtensions` to fire `session_start`, and reads stdin only afterwards. Wrapping that method is the
@@ -43,29 +37,24 @@ export async function parkChild(pi: ExtensionAPI, configure: Configure): Promise
   AgentSession.prototype.bindExtensions = async function (bindings) {
     AgentSession.prototype.bindExtensions = bindExtensions;
     const emit = emitter(bindings.uiContext);
-    try {
+    const start = async () => {
       const config = await waitForStart(pi, this, commands, emit);
-      protectLogins(this, emit);
-      const finish = await configure({ session: this, config, flags: boot.flags, emit });
-      // Pi cannot take the answer to a dialog that a start-up hook awaits. With nothing else to wait for, it exits.
-      process.stdin.unref?.();
+      const guest = { pi, session: this, config, flags: boot.flags, emit };
+      protectLogins(guest);
+      const finish = await configure(guest);
       await bindExtensions.call(this, bindings);
-      process.stdin.ref?.();
       await finish();
       emit({ type: "ready" });
-    } catch (error) {
-      emit({ type: "refused", cause: messageOf(error) });
-      await untilKilled();
-    }
+    };
+    const refuse = (error: unknown) => stopWith({ type: "refused", cause: messageOf(error) }, emit);
+    // A start-up hook may await a dialog, and Pi can take the answer only once this method has returned.
+    const asked = Promise.withResolvers<void>();
+    pi.on("ui_prompt_start", () => asked.resolve());
+    await Promise.race([start().catch(refuse), asked.promise]);
   };
 }
 
-async function waitForStart(
-  pi: ExtensionAPI,
-  session: AgentSession,
-  commands: AsyncGenerator<StartupCommand>,
-  emit: Emit,
-): Promise<GuestConfig> {
+async function waitForStart(pi: ExtensionAPI, session: AgentSession, commands: Commands, emit: Emit) {
   const started = new AbortController();
   let isStale = () => false;
   emit({ type: "parked" });
@@ -82,10 +71,7 @@ async function waitForStart(
       void (await import("./warm.ts")).warm(session, findModel(session, command.model), started.signal);
     } else if (command.type === "guest_start") {
       started.abort();
-      if (isStale()) {
-        emit({ type: "stale" });
-        await untilKilled();
-      }
+      if (isStale()) await stopWith({ type: "stale" }, emit);
       openSession(session, command.config.sessionFile);
       process.title = "pi-subagent";
       return command.config;
@@ -106,7 +92,7 @@ function openSession(session: AgentSession, file: string | undefined): void {
 }
 
 /** The parent sends nothing after `guest_start` until it hears `ready`, so no line of Pi's own is consumed here. */
-async function* readCommands(): AsyncGenerator<StartupCommand> {
+async function* readCommands(): Commands {
   const decoder = new TextDecoder();
   let rest = "";
   for await (const chunk of process.stdin.iterator({ destroyOnReturn: false })) {
@@ -116,7 +102,8 @@ async function* readCommands(): AsyncGenerator<StartupCommand> {
   }
 }
 
-/** Exiting at once could drop the event that says why. */
-function untilKilled(): Promise<never> {
+/** Says why the child cannot start, and waits to be killed. Exiting at once could drop that event. */
+function stopWith(event: GuestEvent, emit: Emit): Promise<never> {
+  emit(event);
   return new Promise(() => {});
 }

@@ -1,15 +1,18 @@
 // What a parent and the guest extension in its child say to each other, over Pi's own RPC channel.
 
 import type { Api, Model, ModelThinkingLevel } from "@earendil-works/pi-ai";
-import type { ExtensionUIContext } from "@earendil-works/pi-coding-agent";
+import type { AgentSession, ExtensionAPI, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import type { WorktreeResult } from "../git/worktree.ts";
 import type { Budget } from "../guards.ts";
+import type { WorktreeResult } from "../library.d.ts";
 import type { Settings } from "../settings.ts";
-import type { ToolFilter } from "../tool-filter.ts";
+import { allows, type ToolFilter } from "../tool-filter.ts";
 
-/** The name of the guest's slash command, and of the status key under which it sends events. */
+/** The status key under which the guest sends its events. */
 export const CHANNEL = "subagent-guest";
+
+/** The slash command by which the parent says that the run's time is nearly over. */
+export const TIME_LOW_COMMAND = "subagent-time-low";
 
 /** The parent puts this before a prompt that starts with a slash, so that Pi neither runs nor expands it. */
 export const LITERAL = "\u2063";
@@ -102,13 +105,10 @@ export interface GuestConfig {
 export type ExtensionFlags = Record<string, string | boolean>;
 
 /** The guest reads these from stdin, one a line, before Pi itself does. `guest_start` is the last. */
-export type StartupCommand =
+export type GuestCommand =
   | { type: "guest_boot"; cwd: string; env: Record<string, string>; flags: ExtensionFlags }
   | { type: "guest_warm"; model: ModelChoice }
   | { type: "guest_start"; config: GuestConfig };
-
-/** These reach the guest during a run, as the argument of its slash command. */
-export type GuestCommand = { type: "time_low" };
 
 export type GuestEvent =
   /** Pi has booted, and no other extension's hook has run. */
@@ -132,6 +132,15 @@ export type GuestEvent =
   /** The worktrees that one of the child's own runs has, those of that run's children included. */
   | { type: "worktrees"; run: string; worktrees: WorktreeResult[] };
 
+/** What each part of the guest has to work with, once the child has its run. */
+export interface Guest {
+  pi: ExtensionAPI;
+  session: AgentSession;
+  config: GuestConfig;
+  flags: ExtensionFlags;
+  emit: Emit;
+}
+
 export type Emit = (event: GuestEvent) => void;
 
 export function emitter(ui: Pick<ExtensionUIContext, "setStatus"> | undefined): Emit {
@@ -141,10 +150,22 @@ export function emitter(ui: Pick<ExtensionUIContext, "setStatus"> | undefined): 
 /** The file in which a run with a cost limit, and the runs below it, add up what they spend. */
 export const budgetFileOf = (sessionFile: string) => `${sessionFile}.cost`;
 
-export function withoutToolsNote(names: string[], reason: string): string {
-  return `It ran without ${names.join(", ")}: ${reason}`;
+/** Whether a child gets this built-in tool. */
+export function isGiven(policy: ToolPolicy, name: string): boolean {
+  return (
+    allows(policy, name) &&
+    !policy.limit?.withheld.includes(name) &&
+    (!policy.inherited || policy.inherited[name] === true)
+  );
 }
 
-export function missingExtensionCause({ provider, id }: ModelChoice): string {
-  return `The model ${provider}/${id} comes from an extension that this child does not load; add that to the agent's "extensions", or choose another model.`;
+/** The note on tools that a child did not get, if there are any. */
+export function withoutTools(names: string[], reason = "Pi has no such tool."): string[] {
+  return names.length > 0 ? [`It ran without ${names.join(", ")}: ${reason}`] : [];
+}
+
+export const fullName = ({ provider, id }: Pick<ModelChoice, "provider" | "id">) => `${provider}/${id}`;
+
+export function missingExtensionCause(model: ModelChoice): string {
+  return `The model ${fullName(model)} comes from an extension that this child does not load; add that to the agent's "extensions", or choose another model.`;
 }

@@ -2,9 +2,9 @@
 
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { getCurrentSystemMessage, getCurrentTools, type SystemMessage } from "@earendil-works/pi-ai";
-import type { AgentSession, BeforeAgentStartEvent, ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { ForkPoint, GuestConfig } from "./protocol.ts";
-import { FORK_MESSAGE } from "./protocol.ts";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { PromptOptions } from "../prompt-section.ts";
+import { FORK_MESSAGE, type ForkPoint, type Guest } from "./protocol.ts";
 import type { ToolBoundary } from "./tool-boundary.ts";
 
 /** In a fork these sections stay as the parent has them. */
@@ -14,12 +14,7 @@ const PARENTS_SECTIONS = ["preamble", "tools", "rules", "docs"];
  * A fork's request begins with exactly what its parent last sent, so that the provider's cache holds it. The child's
  * own instructions follow the history as a message, and its tools are held to their boundary when they are called.
  */
-export function shapeRequests(
-  pi: ExtensionAPI,
-  session: AgentSession,
-  { parentPrompt }: GuestConfig,
-  boundary: ToolBoundary,
-): void {
+export function shapeRequests({ pi, session, config: { parentPrompt } }: Guest, boundary: ToolBoundary): void {
   const forkPoint = session.messages.findLast(isForkPoint);
   if (forkPoint?.role === "custom") {
     session.agent.sessionId = (forkPoint.details as ForkPoint).cacheKey;
@@ -46,7 +41,7 @@ function moveSectionsIntoMessage(
   stored: (SystemMessage | undefined)[],
   start: number,
   end: number,
-): void {
+) {
   const before = messages.slice(0, start).filter(isSystem);
   const declared = new Set(getCurrentTools(before).map(({ name }) => name));
   for (const message of messages.slice(start, end).filter(isSystem)) {
@@ -65,7 +60,7 @@ function moveSectionsIntoMessage(
 
 /** An extension that returns a whole prompt of its own did so in the parent too, and that text is what is cached. */
 function keepForcedPrompt(pi: ExtensionAPI, parentPrompt: string): void {
-  let options: BeforeAgentStartEvent["systemPromptOptions"] | undefined;
+  let options: PromptOptions | undefined;
   pi.on("before_agent_start", ({ systemPromptOptions }) => {
     options = systemPromptOptions;
   });

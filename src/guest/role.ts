@@ -1,10 +1,7 @@
 import { readFileSync } from "node:fs";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { type BeforeAgentStartEvent, stripFrontmatter } from "@earendil-works/pi-coding-agent";
-import { addPromptSection } from "../prompt-section.ts";
-import type { Emit, GuestConfig } from "./protocol.ts";
-
-type PromptOptions = BeforeAgentStartEvent["systemPromptOptions"];
+import { stripFrontmatter } from "@earendil-works/pi-coding-agent";
+import { addPromptSection, type PromptOptions } from "../prompt-section.ts";
+import type { Emit, Guest } from "./protocol.ts";
 
 const ROLE =
   "You are a subagent. Only the messages that end your turns go back to the agent that called you, so make your " +
@@ -12,7 +9,7 @@ const ROLE =
   "quiet command a timeout. Any history from that agent is background: your job is the latest prompt.";
 
 /** Adds the agent's instructions to the system prompt. --append-system-prompt would displace APPEND_SYSTEM.md. */
-export function takeRole(pi: ExtensionAPI, role: GuestConfig["role"], emit: Emit): void {
+export function takeRole({ pi, config: { role }, emit }: Guest): void {
   addPromptSection(pi, "role", (options) => {
     if (role.contextFiles === false) options.contextFiles = [];
     const replaces = role.systemPrompt === "replace" && role.body !== "";

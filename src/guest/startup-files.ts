@@ -3,9 +3,10 @@
 import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import { CONFIG_DIR_NAME, getAgentDir } from "@earendil-works/pi-coding-agent";
-import { entriesOf } from "../files.ts";
+import { type AgentSession, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { entriesOf, isFile } from "../files.ts";
+import { ancestorsOf } from "../paths.ts";
+import { configFolders } from "../pi-packages.ts";
 
 const CONFIG_FILE = /\.(jsonc?|md|ya?ml|toml)$/;
 /** Pi and its extensions rewrite these all the time, and do not depend on their contents at start-up. */
@@ -15,10 +16,12 @@ const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.{1,2}\/[^"'\n]
 
 /** Returns the function that tells whether any such file was added, changed or removed since this process began. */
 export function watchStartupFiles(session: AgentSession): () => boolean {
-  const places = discoverablePlaces(session.sessionManager.getCwd());
+  const cwd = session.sessionManager.getCwd();
+  const roots = configFolders(cwd, getAgentDir());
+  const configDirs = roots.flatMap((dir) => [dir, ...entriesOf(join(dir, "extensions"))]);
+  const places = [...configDirs.flatMap(configFilesIn), ...discoverablePlaces(cwd, roots)];
   const known = new Set([...loadedFiles(session), ...places.filter((path) => existsSync(path))]);
   const absent = places.filter((path) => !known.has(path));
-  const configDirs = configDirsOf(session.sessionManager.getCwd());
   const hasChanged = (path: string) => (changedAt(path) ?? Number.POSITIVE_INFINITY) >= performance.timeOrigin;
   // Lock files come and go in these folders, so their own times say nothing.
   const hasNewConfig = () => configDirs.flatMap(configFilesIn).some((path) => !known.has(path));
@@ -45,32 +48,22 @@ function importsOf(file: string): string[] {
 
 function moduleAt(path: string): string | undefined {
   const spellings = [path, path.replace(/\.js$/, ".ts"), `${path}.ts`, `${path}.js`];
-  return [...spellings, join(path, "index.ts"), join(path, "index.js")].find(
-    (each) => existsSync(each) && statSync(each).isFile(),
-  );
+  return [...spellings, join(path, "index.ts"), join(path, "index.js")].find(isFile);
 }
 
-/** The places in which Pi, or an extension that looks for its configuration, would find something new. */
-function discoverablePlaces(cwd: string): string[] {
-  const ancestors = [cwd];
-  for (let dir = cwd; dirname(dir) !== dir; dir = dirname(dir)) ancestors.push(dirname(dir));
-  const roots = [getAgentDir(), join(cwd, CONFIG_DIR_NAME)];
+/** The places in which Pi would find something new. `roots` are the folders with its configuration. */
+function discoverablePlaces(cwd: string, roots: string[]): string[] {
+  const ancestors = ancestorsOf(cwd);
   const extensionDirs = roots.map((dir) => join(dir, "extensions"));
-  const skillDirs = [...roots, ...[homedir(), ...ancestors].map((dir) => join(dir, ".agents"))].map((dir) =>
-    join(dir, "skills"),
-  );
+  const sharedRoots = [homedir(), ...ancestors].map((dir) => join(dir, ".agents"));
+  const skillDirs = [...roots, ...sharedRoots].map((dir) => join(dir, "skills"));
   return [
-    ...configDirsOf(cwd).flatMap(configFilesIn),
     ...extensionDirs,
     ...extensionDirs.flatMap(entriesOf).flatMap((path) => moduleAt(path) ?? []),
     ...skillDirs,
     ...skillDirs.flatMap(entriesOf),
     ...ancestors.flatMap((dir) => CONTEXT_FILES.map((name) => join(dir, name))),
   ];
-}
-
-function configDirsOf(cwd: string): string[] {
-  return [getAgentDir(), join(cwd, CONFIG_DIR_NAME)].flatMap((dir) => [dir, ...entriesOf(join(dir, "extensions"))]);
 }
 
 function configFilesIn(dir: string): string[] {

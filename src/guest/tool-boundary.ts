@@ -3,16 +3,16 @@
 import type { AgentSession, ExtensionAPI, ToolInfo } from "@earendil-works/pi-coding-agent";
 import { READ_ONLY_TOOLS } from "../agents/dialects.ts";
 import { CONTROL_TOOL, SUBAGENT_TOOL } from "../names.ts";
-import type { ToolFilter } from "../tool-filter.ts";
-import { allows, matchesAny } from "../tool-filter.ts";
-import type { Emit, ToolPolicy } from "./protocol.ts";
-import { RESULT_TOOL, WRITING_TOOLS, withoutToolsNote } from "./protocol.ts";
+import { allows, matchesAny, type ToolFilter } from "../tool-filter.ts";
+import { type Emit, type Guest, RESULT_TOOL, type ToolPolicy, WRITING_TOOLS, withoutTools } from "./protocol.ts";
 
 const MCP_TOOL = /^mcp__|_mcp_resource|\*/;
 /** Through these Pi offers the tools that it does not declare to the model. */
 const TOOL_FINDERS = ["codemode", "tool_search"];
 /** These read, or only reach other tools, each of which meets the boundary itself. */
 const HARMLESS_TOOLS = [...READ_ONLY_TOOLS, ...TOOL_FINDERS, SUBAGENT_TOOL, CONTROL_TOOL];
+/** Marks a call that is only put to the gates, and never run. */
+const QUESTION = Symbol("question");
 
 export class ToolBoundary {
   readonly #pi: ExtensionAPI;
@@ -20,10 +20,8 @@ export class ToolBoundary {
   /** MCP tools are declared when the agent names some, and has no tool through which Pi would offer them. */
   readonly #declaresMcpTools: boolean;
   readonly #session: AgentSession;
-  /** The inputs of calls that are only put to the gates, and never run. */
-  readonly #questions = new WeakSet<object>();
 
-  constructor(pi: ExtensionAPI, session: AgentSession, policy: ToolPolicy, emit: Emit) {
+  constructor({ pi, session, emit }: Guest, policy: ToolPolicy) {
     this.#pi = pi;
     this.#session = session;
     this.#policy = policy;
@@ -37,10 +35,10 @@ export class ToolBoundary {
     process.env.PI_SUBAGENT_TOOLS = JSON.stringify({ allow: given, deny } satisfies ToolFilter);
     if (!inherited && !listed.some((name) => MCP_TOOL.test(name))) switchOffMcp(session);
 
-    pi.on("tool_call", ({ toolName, input }) =>
-      this.allows(toolName) || this.#questions.has(input)
+    pi.on("tool_call", (event) =>
+      this.allows(event.toolName) || QUESTION in event
         ? undefined
-        : { block: true, reason: `This agent may not use ${toolName}.` },
+        : { block: true, reason: `This agent may not use ${event.toolName}.` },
     );
     if (this.#declaresMcpTools) pi.on("before_agent_start", () => lateTools(pi).then(() => this.declare()));
     // MCP tools are registered late, so the check waits until just before the first request.
@@ -56,14 +54,8 @@ export class ToolBoundary {
 
   /** Gates know shell commands, and not `git_read`. Throws when they would block this one. */
   async askGatesAbout(command: string, toolCallId: string): Promise<void> {
-    const input = { command };
-    this.#questions.add(input);
-    const decision = await this.#session.extensionRunner.emitToolCall({
-      type: "tool_call",
-      toolName: "bash",
-      toolCallId,
-      input,
-    });
+    const question = { type: "tool_call", toolName: "bash", toolCallId, input: { command }, [QUESTION]: true } as const;
+    const decision = await this.#session.extensionRunner.emitToolCall(question);
     if (decision?.block) throw new Error(decision.reason ?? "A permission gate blocked this command.");
   }
 
@@ -93,19 +85,18 @@ export class ToolBoundary {
     const missing = (wanted: string[]) =>
       wanted.filter((entry) => !available().some((name) => matchesAny([entry], name)));
     if (missing([...required, ...optional]).length > 0) await lateTools(this.#pi);
-    const note = (names: string[], reason: string) =>
-      names.length > 0 && emit({ type: "note", text: withoutToolsNote(names, reason) });
-    note(missing(optional), "Pi has no such tool.");
+    const notes = withoutTools(missing(optional));
     const isWanted = (name: string) => allows(this.#policy, name) && (!inherited || inherited[name]);
     const beyondLimit = available().filter(
       (name) => isWanted(name) && !WRITING_TOOLS.includes(name) && !this.allows(name),
     );
-    note(beyondLimit, limit?.reason ?? "");
+    notes.push(...withoutTools(beyondLimit, limit?.reason));
     for (const { path, tools } of ownExtensions ? this.#session.resourceLoader.getExtensions().extensions : []) {
       const names = [...tools.keys()].filter((name) => !HARMLESS_TOOLS.includes(name) && name !== RESULT_TOOL);
       if (!names.some((name) => allows(this.#policy, name)))
-        note(names, `the agent loads ${path}, but its "tools" leave that out.`);
+        notes.push(...withoutTools(names, `the agent loads ${path}, but its "tools" leave that out.`));
     }
+    for (const text of notes) emit({ type: "note", text });
 
     const names = missing(required);
     if (names.length > 0) emit({ type: "missing_tools", names, available: available() });

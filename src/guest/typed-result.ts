@@ -31,9 +31,7 @@ export function requireTypedResult(pi: ExtensionAPI, schema: Record<string, unkn
     if (!isOwed || outcome !== "completed") return undefined;
     isOwed = false;
     const content = `Prose is not taken as your answer. Give it by calling ${RESULT_TOOL}.`;
-    return {
-      entries: [...entries, { type: "custom_message", customType: "subagent-reminder", content, display: true }],
-      continue: true,
-    };
+    const reminder = { type: "custom_message", customType: "subagent-reminder", content, display: true } as const;
+    return { entries: [...entries, reminder], continue: true };
   });
 }

@@ -1,25 +1,13 @@
+import type * as library from "../library.d.ts";
 import { RULES } from "../settings.ts";
 import { oneLine } from "../text.ts";
 import { parseSchema } from "./schema.ts";
 
-/** One piece of work for one agent. */
-export interface Call {
-  agent: string;
-  name?: string;
-  model?: string;
-  cwd?: string;
-  isolation?: "worktree";
-  session?: string;
-  initialContext?: "empty" | "parent";
-  inactivityTimeout?: number;
-  timeout?: number;
+export interface Call extends library.Call {
   /** One run is made for each. */
   items?: string[];
   /** The one of `items` that this run is for. */
   item?: string;
-  /** A JSON Schema for the answer, or its text. */
-  schema?: string | object;
-  prompt: string;
 }
 
 const MAX_HANDLE = 120;

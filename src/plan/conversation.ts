@@ -1,12 +1,8 @@
 import { existsSync } from "node:fs";
-import { relative, resolve } from "node:path";
 import type { Agent } from "../agents/agent.ts";
-import { isInside } from "../files.ts";
-import type { SessionFile } from "../store/session-file.ts";
-import { keptSession, namedSession } from "../store/session-file.ts";
-import type { Call } from "./call.ts";
-import { handleOf } from "./call.ts";
-import { locate } from "./flags.ts";
+import { isInside, movedPath, resolvePath } from "../paths.ts";
+import { keptSession, namedSession, type SessionFile } from "../store/session-file.ts";
+import { type Call, handleOf } from "./call.ts";
 import type { Parent } from "./parent.ts";
 
 /** A handle's ID is derived from its folder. After the project has moved, the handle keeps the ID that it had. */
@@ -23,6 +19,6 @@ export function sessionFor(call: Call, agent: Agent, cwd: string, parent: Parent
 
 /** Where a `cwd` of an earlier call is now, should the project have moved since. */
 export function currentPath(written: string, { cwd, workFolder = cwd, originalCwd }: Parent): string {
-  const path = locate(written, workFolder);
-  return !existsSync(path) && isInside(originalCwd, path) ? resolve(cwd, relative(originalCwd, path)) : path;
+  const path = resolvePath(written, workFolder);
+  return !existsSync(path) && isInside(originalCwd, path) ? movedPath(path, originalCwd, cwd) : path;
 }

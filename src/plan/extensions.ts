@@ -1,18 +1,15 @@
 // Which extensions a child loads.
 
-import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { dirname, isAbsolute, join } from "node:path";
-import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, isAbsolute } from "node:path";
 import type { Agent } from "../agents/agent.ts";
-import type { ProcessSpec } from "../child/spec.ts";
-import { isInside } from "../files.ts";
-import { packageManager } from "../pi-packages.ts";
+import { realPathOf } from "../files.ts";
+import { isInside } from "../paths.ts";
+import { configFolders, packageManager } from "../pi-packages.ts";
 import { isPackageSource, locate } from "./flags.ts";
 import type { FolderPlan } from "./folder.ts";
 import type { Parent } from "./parent.ts";
 import { hasSavedTrust, trustFor } from "./trust.ts";
-
-type ChosenExtensions = Pick<ProcessSpec, "extensions" | "discoverExtensions">;
 
 /** An extension's path, and the package or setting that it comes from. */
 interface Found {
@@ -22,12 +19,8 @@ interface Found {
 }
 
 /** Without an agent, the result fits any that lists no extensions. */
-export async function chooseExtensions(
-  agent: Agent | undefined,
-  { workplace, extensionsFrom }: FolderPlan,
-  parent: Parent,
-): Promise<ChosenExtensions> {
-  const folder = workplace.source;
+export async function chooseExtensions(agent: Agent | undefined, folder: FolderPlan, parent: Parent) {
+  const { workplace, extensionsFrom } = folder;
   const { flags, settings } = parent;
   const allowed = (found: Found[]) => found.filter((each) => !isExcluded(each, parent)).map(({ path }) => path);
   if (agent?.extensions) {
@@ -40,16 +33,11 @@ export async function chooseExtensions(
   // Pi has no flag that leaves one extension out, so an exclusion means naming all the others.
   const namesAll = settings.excludeExtensions.length > 0;
   if (!namesAll && !extensionsFrom) return { extensions: allowed(fromFlags), discoverExtensions: true };
-  const discovered = await discover(
-    folder,
-    trustFor(workplace, parent) ?? hasSavedTrust(folder, parent.agentDir),
-    parent,
-  );
+  const isTrusted = trustFor(workplace, parent) ?? hasSavedTrust(workplace.source, parent.agentDir);
+  const discovered = await discover(workplace.source, isTrusted, parent);
   const carried = extensionsFrom ? await projectExtensions(extensionsFrom, discovered, parent) : [];
-  return {
-    extensions: allowed([...fromFlags, ...carried, ...(namesAll ? discovered : [])]),
-    discoverExtensions: !namesAll,
-  };
+  const extensions = allowed([...fromFlags, ...carried, ...(namesAll ? discovered : [])]);
+  return { extensions, discoverExtensions: !namesAll };
 }
 
 /** Pi looks for a project's extensions only in its own folder. A copy that it finds there anyway would clash. */
@@ -62,20 +50,19 @@ async function projectExtensions(project: string, discovered: Found[], parent: P
 
 async function discover(folder: string, isTrusted: boolean, { agentDir }: Parent): Promise<Found[]> {
   const { extensions } = await packageManager(folder, agentDir, isTrusted).resolve(async () => "skip");
-  return extensions.flatMap(({ path, enabled, metadata: { source, scope } }) =>
-    enabled ? { path, source, scope } : [],
-  );
+  return extensions.flatMap(({ path, enabled, metadata }) => (enabled ? { ...metadata, path } : []));
 }
 
 /** A relative path in the setting may be meant from either settings file, or from the project. */
 function isExcluded({ path, source }: Found, { settings, agentDir, cwd }: Parent): boolean {
   const packageOf = (text: string) =>
     text.replace(/^(npm|git):|(?<=.)@[^/]*$/g, "").replace(/^https?:\/\/|\.git$/g, "");
-  const realPath = (each: string) => (existsSync(each) ? realpathSync.native(each) : each);
   return settings.excludeExtensions.some((entry) => {
     if (entry === path || (isPackageSource(source) && packageOf(entry) === packageOf(source))) return true;
-    const places = [agentDir, join(cwd, CONFIG_DIR_NAME), cwd].map((base) => locate(entry, base));
-    return isAbsolute(path) && places.some((place) => isAbsolute(place) && isInside(realPath(place), realPath(path)));
+    const places = [...configFolders(cwd, agentDir), cwd].map((base) => locate(entry, base));
+    return (
+      isAbsolute(path) && places.some((place) => isAbsolute(place) && isInside(realPathOf(place), realPathOf(path)))
+    );
   });
 }
 

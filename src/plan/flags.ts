@@ -1,20 +1,18 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-import type { Args } from "@earendil-works/pi-coding-agent";
-import type { InheritedFlags } from "../child/spec.ts";
-import { expandHome } from "../files.ts";
+import { type Args, DefaultPackageManager, SettingsManager } from "@earendil-works/pi-coding-agent";
+import { INHERITED_FLAGS, type ProcessSpec } from "../child/spec.ts";
 import { GUARD_FLAGS } from "../guards.ts";
 import type { ExtensionFlags } from "../guest/protocol.ts";
+import { resolvePath } from "../paths.ts";
 
 /** The parent's flags that a child gets too. Paths are made absolute, since the child may run elsewhere. */
-export function inheritFlags(flags: Args): InheritedFlags {
+export function inheritFlags(flags: Args): ProcessSpec["flags"] {
   const path = (source: string) => locate(source, process.cwd());
   // Pi reads a prompt flag as a file if there is one of that name, and else as text.
   const prompt = (value: string) => (existsSync(value) ? resolve(value) : value);
-  const { models, excludeTools, noMcp, noSkills, noPromptTemplates, noContextFiles } = flags;
   return {
-    ...{ models, excludeTools, noMcp, noSkills, noPromptTemplates, noContextFiles },
+    ...Object.fromEntries(Object.entries(flags).filter(([key]) => key in INHERITED_FLAGS)),
     skills: flags.skills?.map(path),
     promptTemplates: flags.promptTemplates?.map(path),
     systemPrompt: flags.systemPrompt && prompt(flags.systemPrompt),
@@ -31,7 +29,13 @@ export const isPackageSource = (source: string) => /^(npm|git|github|https?|ssh)
 
 /** Makes a local path absolute. Pi's other kinds of source stay as they are. */
 export function locate(source: string, base: string): string {
-  if (isPackageSource(source) || source.startsWith("builtin:")) return source;
-  if (source.startsWith("file://")) return fileURLToPath(source);
-  return resolve(base, expandHome(source));
+  return isPackageSource(source) || source.startsWith("builtin:") ? source : resolvePath(source, base);
+}
+
+/** Where each package or extension is that Pi was given with `-e`. */
+export function givenPackages({ extensions = [] }: Args, agentDir: string): string[] {
+  const manager = new DefaultPackageManager({ cwd: ".", agentDir, settingsManager: SettingsManager.inMemory() });
+  // Pi installs these in a scope that its types leave out.
+  const installed = (source: string) => manager.getInstalledPath(source, "temporary" as "user") ?? [];
+  return extensions.flatMap((source) => (isPackageSource(source) ? installed(source) : locate(source, process.cwd())));
 }

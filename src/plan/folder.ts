@@ -1,11 +1,12 @@
 // The model chooses `cwd`, and gates, settings and MCP servers all depend on the folder in which Pi runs.
 
-import { existsSync, readFileSync, statSync } from "node:fs";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../agents/agent.ts";
-import { entriesOf, isInside } from "../files.ts";
+import { entriesOf, isCheckout, textOf } from "../files.ts";
 import type { GuestConfig } from "../guest/protocol.ts";
+import { isInside, movedPath } from "../paths.ts";
 import type { Parent } from "./parent.ts";
 import { hasSavedTrust } from "./trust.ts";
 import type { Workplace } from "./workplace.ts";
@@ -32,7 +33,7 @@ export function planFolder(workplace: Workplace, agent: Agent, parent: Parent): 
   if (!canStay) return planElsewhere(workplace, agent, parent);
 
   // Pi runs where the parent does, so every rule holds as it does there. Only the child's tools work further down.
-  const up = (folder: string) => resolve(folder, relative(source, parent.cwd));
+  const up = (folder: string) => movedPath(parent.cwd, source, folder);
   const isTrusted = () => parent.flags.projectTrustOverride !== false && hasSavedTrust(source, parent.agentDir);
   return {
     workplace: { ...workplace, source: parent.cwd, cwd: up(cwd), worktreeFolder: worktreeFolder && up(worktreeFolder) },
@@ -44,18 +45,14 @@ export function planFolder(workplace: Workplace, agent: Agent, parent: Parent): 
 function planElsewhere(workplace: Workplace, agent: Agent, parent: Parent): FolderPlan {
   const { cwd, settings, enabledModels, approved } = parent;
   const ignoresRules = agent.extensions !== undefined || settings.allowWiderTools;
-  const differentRules = ignoresRules
-    ? []
-    : [...rulesOnlyIn(cwd, workplace.source), ...rulesOnlyIn(workplace.source, cwd)];
-  return {
-    workplace,
-    extensionsFrom: approved ? cwd : undefined,
-    guest: { elsewhere: { differentRules, settings, enabledModels } },
-  };
+  const { source } = workplace;
+  const differentRules = ignoresRules ? [] : [...rulesOnlyIn(cwd, source), ...rulesOnlyIn(source, cwd)];
+  const elsewhere = { differentRules, settings, enabledModels };
+  return { workplace, extensionsFrom: approved ? cwd : undefined, guest: { elsewhere } };
 }
 
 function isInOwnRepository(folder: string, top: string): boolean {
-  return folder !== top && (existsSync(join(folder, ".git")) || isInOwnRepository(dirname(folder), top));
+  return folder !== top && (isCheckout(folder) || isInOwnRepository(dirname(folder), top));
 }
 
 /** The files under `folder`'s `.pi` that hold rules, and of which `other` has no equal copy. */
@@ -63,10 +60,9 @@ function rulesOnlyIn(folder: string, other: string): string[] {
   const config = join(folder, CONFIG_DIR_NAME);
   const extensions = join(config, "extensions");
   const files = [config, extensions, ...entriesOf(extensions)].flatMap(entriesOf);
-  const textOf = (file: string) => (existsSync(file) && statSync(file).isFile() ? readFileSync(file, "utf8") : "");
   // This extension's own settings reach the child directly.
   const holdsRules = (text: string) => RULE_KEY.test(text.replace(/"(allowWiderTools|excludeExtensions)"/g, ""));
   return files
     .filter((file) => CONFIG_FILE.test(file) && !/^(package|tsconfig)/.test(basename(file)))
-    .filter((file) => holdsRules(textOf(file)) && textOf(file) !== textOf(join(other, relative(folder, file))));
+    .filter((file) => holdsRules(textOf(file)) && textOf(file) !== textOf(movedPath(file, folder, other)));
 }

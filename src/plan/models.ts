@@ -2,18 +2,16 @@
 
 import type { Api, Model, ModelThinkingLevel } from "@earendil-works/pi-ai";
 import { type ModelRuntime, resolveModelScopeWithDiagnostics } from "@earendil-works/pi-coding-agent";
-import type { Agent } from "../agents/agent.ts";
-import { THINKING_LEVELS } from "../agents/agent.ts";
+import { type Agent, THINKING_LEVELS } from "../agents/agent.ts";
+import type { Asker } from "../agents/catalog.ts";
 import { nearest } from "../agents/nearest.ts";
 import { matchFamily } from "../agents/vendor-models.ts";
-import type { ModelChoice } from "../guest/protocol.ts";
+import { fullName, type GuestConfig, type ModelChoice } from "../guest/protocol.ts";
 import { clip } from "../text.ts";
 import type { Call } from "./call.ts";
-import type { Parent, ParentModels } from "./parent.ts";
+import type { Parent } from "./parent.ts";
 
-export interface ChosenModels {
-  /** The first is used, and each next one when the one before cannot serve. */
-  models: [ModelChoice, ...ModelChoice[]];
+interface ChosenModels extends Pick<GuestConfig, "models"> {
   notes: string[];
   /** A class such as `fast` that was asked for and is not defined. */
   undefinedClass?: string;
@@ -22,27 +20,21 @@ export interface ChosenModels {
 interface WrittenModel {
   name: string;
   level?: ModelThinkingLevel;
-  /** Who chose it: the caller, the agent's file, or the user in an alias. */
-  from: "call" | "file" | "alias";
+  /** Who chose it: the caller, the agent's file, or the user in an alias. A model is held to the enabled ones. */
+  from: Asker | "file";
 }
 
 const CLASSES = /^(fast|balanced|frontier|fav)$/i;
 
-/** `askedByModel` holds the call's own choice to the models that the user has enabled. */
-export async function chooseModels(
-  call: Call,
-  agent: Agent,
-  parent: Parent,
-  askedByModel: boolean,
-): Promise<ChosenModels> {
+export async function chooseModels(call: Call, agent: Agent, parent: Parent, asker: Asker): Promise<ChosenModels> {
   const asked = call.model?.trim();
   const written = (asked ? [asked] : (agent.model ?? ["inherit"])).flatMap((each) =>
-    expandAlias({ ...splitLevel(each), from: asked ? "call" : "file" }, parent),
+    expandAlias({ ...splitLevel(each), from: asked ? asker : "file" }, parent),
   );
   const models: ModelChoice[] = [];
   const unavailable: string[] = [];
   for (const entry of written) {
-    const model = await resolveModel(entry, parent, { askedByModel, inList: written.length > 1 });
+    const model = await resolveModel(entry, parent, written.length > 1);
     const level = asked ? (entry.level ?? agent.thinking) : (agent.thinking ?? entry.level);
     if (model) models.push(choiceOf(model, level ?? parent.thinking, parent));
     else if (models.length === 0) unavailable.push(entry.name);
@@ -52,7 +44,7 @@ export async function chooseModels(
   const missing = `No "${unavailable.join('" or "')}" model has credentials`;
   const [first, ...rest] = models;
   if (first) {
-    const notes = unavailable.length > 0 ? [`${missing}, so ${first.provider}/${first.id} was used.`] : [];
+    const notes = unavailable.length > 0 ? [`${missing}, so ${fullName(first)} was used.`] : [];
     return { models: [first, ...rest], notes, undefinedClass };
   }
   if (written.some(({ name, from }) => from !== "file" || name.includes("/"))) throw new Error(`${missing}.`);
@@ -60,34 +52,25 @@ export async function chooseModels(
   return { models: [parents], notes: [`${missing}, so the parent's model was used.`] };
 }
 
-export function choiceOf(model: Model<Api>, thinking: ModelThinkingLevel, parent: ParentModels): ModelChoice {
+export function choiceOf(model: Model<Api>, thinking: ModelThinkingLevel, parent: Parent): ModelChoice {
   const { provider, id } = model;
   const isVirtual = model.api === "pi-virtual";
+  const hasExtensionProvider = parent.extensionProviders.includes(provider);
   const isListed = parent.allModels.some((each) => each.provider === provider && each.id === id);
-  return {
-    ...{ provider, id, thinking, isVirtual },
-    hasExtensionProvider: parent.extensionProviders.includes(provider),
-    unlisted: isListed ? undefined : model,
-  };
+  return { provider, id, thinking, isVirtual, hasExtensionProvider, unlisted: isListed ? undefined : model };
 }
 
 function expandAlias(written: WrittenModel, { settings }: Parent): WrittenModel[] {
   const alias = Object.entries(settings.models).find(([name]) => name.toLowerCase() === written.name.toLowerCase());
   if (!alias) return [written];
-  return [alias[1]]
-    .flat()
-    .map(splitLevel)
-    .map(({ name, level }) => ({ name, level: written.level ?? level, from: "alias" }));
+  const meant = [alias[1]].flat().map(splitLevel);
+  return meant.map(({ name, level }) => ({ name, level: written.level ?? level, from: "user" }));
 }
 
 /** Resolves with undefined for a real model that has no credentials, where another may take its place. */
-async function resolveModel(
-  { name, from }: WrittenModel,
-  parent: Parent,
-  { askedByModel, inList }: { askedByModel: boolean; inList: boolean },
-): Promise<Model<Api> | undefined> {
+async function resolveModel({ name, from }: WrittenModel, parent: Parent, inList: boolean) {
   if (/^inherit$/i.test(name) || CLASSES.test(name)) return parentsModel(parent);
-  const isLimited = from === "call" && askedByModel && parent.enabledModels.length > 0;
+  const isLimited = from === "model" && parent.enabledModels.length > 0;
   const candidates = isLimited ? await enabledModels(parent) : parent.models;
   const matches = await matching([name], candidates);
   const local = matches.filter(({ provider }) => provider === parent.model?.provider);
@@ -102,10 +85,7 @@ async function resolveModel(
   if (family?.kind === "no_credentials") return undefined;
   if (inList && !match && (await matching([name], parent.allModels)).length > 0) return undefined;
 
-  const near = nearest(
-    name,
-    (second ? matches : candidates).map(({ provider, id }) => `${provider}/${id}`),
-  ).join(", ");
+  const near = nearest(name, (second ? matches : candidates).map(fullName)).join(", ");
   const quoted = `"${clip(name, 100)}"`;
   if (isLimited && !second)
     throw new Error(`The model ${quoted} is not among the user's enabled models. Nearest: ${near}.`);
@@ -114,7 +94,7 @@ async function resolveModel(
 
 /** The user has also chosen the parent's own model, and those that the aliases stand for. */
 function enabledModels({ enabledModels: patterns, settings, model, models }: Parent): Promise<Model<Api>[]> {
-  const current = model ? [`${model.provider}/${model.id}`] : [];
+  const current = model ? [fullName(model)] : [];
   return matching([...patterns, ...Object.values(settings.models).flat(), ...current], models);
 }
 

@@ -6,30 +6,33 @@ import type { Settings } from "../settings.ts";
 import type { ParentSession } from "../store/session-file.ts";
 import type { ParentPowers } from "./powers.ts";
 
+/** What the flags, the settings and the agent files say. */
+export interface Configuration {
+  agentDir: string;
+  guards: Guards;
+  settings: Settings;
+  catalog: Catalog;
+  /** The problems in all three. */
+  diagnostics: string[];
+}
+
 /** The delegating Pi at one moment, as plain data: Pi's own objects throw once their session is replaced. */
-export interface Parent extends ParentSession, ParentModels, ParentPowers {
+export interface Parent extends Configuration, ParentSession, ParentPowers {
   /** A real path. */
   cwd: string;
   /** In a child that works below `cwd`, that folder. Its calls start from there. */
   workFolder?: string;
-  agentDir: string;
   flags: Args;
   /** The decision on trusting `cwd`. Absent when Pi found nothing to decide. */
   approved?: boolean;
   /** Whether the command line itself allows project agents. */
   approvedAgents: boolean;
-  guards: Guards;
-  settings: Settings;
-  catalog: Catalog;
   /** The system prompt as the parent's model last got it. */
   systemPrompt: string;
   /** The folder in which the parent's session was made. It differs from `cwd` once the project has moved. */
   originalCwd: string;
   /** The conversations that this session's runs have had, newest first, with the branches of their worktrees. */
   conversations: { id: string; agent: string; handle?: string; cwd?: string; branch?: string }[];
-}
-
-export interface ParentModels {
   model?: Model<Api>;
   thinking: ModelThinkingLevel;
   /** The models that have credentials. */

@@ -1,26 +1,24 @@
 import type { Agent } from "../agents/agent.ts";
-import { findAgent, mayCall } from "../agents/catalog.ts";
+import { type Asker, findAgent, mayCall } from "../agents/catalog.ts";
 import type { BootSpec, ChildSpec, ProcessSpec } from "../child/spec.ts";
 import { messageOf } from "../errors.ts";
-import { isInside } from "../files.ts";
 import { checkGuards, childGuardVariables } from "../guards.ts";
 import type { GuestConfig, ToolPolicy } from "../guest/protocol.ts";
 import { logFile } from "../log.ts";
+import { isInside, resolvePath } from "../paths.ts";
 import type { SessionFile } from "../store/session-file.ts";
 import type { Call } from "./call.ts";
 import { sessionFor } from "./conversation.ts";
 import { chooseExtensions } from "./extensions.ts";
-import { extensionFlagsOf, inheritFlags, locate } from "./flags.ts";
-import type { FolderPlan } from "./folder.ts";
-import { planFolder } from "./folder.ts";
+import { extensionFlagsOf, inheritFlags } from "./flags.ts";
+import { type FolderPlan, planFolder } from "./folder.ts";
 import { choiceOf, chooseModels } from "./models.ts";
 import type { Parent } from "./parent.ts";
 import { checkMayWrite } from "./powers.ts";
 import { parseSchema } from "./schema.ts";
 import { chooseTools } from "./tools.ts";
 import { trustFor } from "./trust.ts";
-import type { Workplace, WorkplaceOptions } from "./workplace.ts";
-import { chooseWorkplace } from "./workplace.ts";
+import { chooseWorkplace, type Workplace } from "./workplace.ts";
 
 /** A call with every default applied. */
 export interface Plan {
@@ -34,21 +32,16 @@ export interface Plan {
   session?: SessionFile;
   /** Whether the conversation outlasts the parent session. */
   keepsSession: boolean;
-  inactivityTimeout?: number;
-  timeout?: number;
+  clocks: Pick<Call, "inactivityTimeout" | "timeout">;
   notes: string[];
   /** A class of model, such as `fast`, that the call asks for and the user has not defined. */
   undefinedClass?: string;
 }
 
-/** A call that cannot run. It still becomes a run, which fails with this cause. */
-export interface Refusal {
-  cause: string;
-}
-
-export interface PlanOptions extends WorkplaceOptions {
-  /** Who makes the call. A model is held to more rules than the user or another extension. */
-  asker?: "model" | "user";
+export interface PlanOptions {
+  asker?: Asker;
+  /** The folder in a worktree where an earlier run worked, whose work this one goes on with. */
+  worktreeFolder?: string;
   /** An unnamed conversation outlasts the parent session only when its run is in the background. */
   background?: boolean;
   /** The conversation to continue. */
@@ -59,12 +52,9 @@ export interface PlanOptions extends WorkplaceOptions {
   checkFolder?(folder: string, tools: ToolPolicy): Promise<void>;
 }
 
-export function planCall(call: Call, parent: Parent, options: PlanOptions = {}): Promise<Plan | Refusal> {
-  return makePlan(call, parent, options).catch((error) => ({ cause: messageOf(error) }));
-}
-
-export function isRefusal(plan: Plan | Refusal): plan is Refusal {
-  return "cause" in plan;
+/** A call that cannot run resolves with the error that says why. It still becomes a run, which fails. */
+export function planCall(call: Call, parent: Parent, options: PlanOptions = {}): Promise<Plan | Error> {
+  return makePlan(call, parent, options).catch((error) => new Error(messageOf(error)));
 }
 
 /** The child that fits any call in the parent's folder whose agent has no extensions or command of its own. */
@@ -80,13 +70,13 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
   const agent = options.agent ?? findAgent(parent.catalog, call.agent, asker);
   checkGuards(guards, agent.name);
   if (!mayCall(guards, agent)) throw new Error(`This agent may call only ${guards.agents?.join(", ")}.`);
-  const cwd = parent.workFolder ? locate(call.cwd ?? ".", parent.workFolder) : call.cwd;
-  const asked = await chooseWorkplace({ ...call, cwd }, agent, parent, options);
+  const cwd = parent.workFolder ? resolvePath(call.cwd ?? ".", parent.workFolder) : call.cwd;
+  const asked = chooseWorkplace({ ...call, cwd }, agent, parent, options.worktreeFolder);
   const folder = planFolder(asked, agent, parent);
   const { workplace } = folder;
   const existsToWrite = workplace.isolated || (workplace.inWorktree === true && agent.isolation !== undefined);
   if (existsToWrite) checkMayWrite(parent, "A call in a worktree");
-  const { models, undefinedClass, notes: modelNotes } = await chooseModels(call, agent, parent, asker === "model");
+  const { models, undefinedClass, notes: modelNotes } = await chooseModels(call, agent, parent, asker);
   const tools = chooseTools(agent, parent);
   if (!isInside(parent.cwd, workplace.source)) await options.checkFolder?.(workplace.source, tools.policy);
 
@@ -96,12 +86,7 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
     models,
     apiKey: models.some(({ provider }) => provider === parent.apiKey?.provider) ? parent.apiKey : undefined,
     tools: { ...tools.policy, existsToWrite, ownExtensions: agent.extensions !== undefined },
-    role: {
-      body: agent.body,
-      skills: agent.skills,
-      contextFiles: agent.contextFiles,
-      systemPrompt: agent.systemPrompt,
-    },
+    role: agent,
     schema: call.schema === undefined ? undefined : parseSchema(call.schema),
     parentPrompt: call.initialContext === "parent" ? parent.systemPrompt : undefined,
     ...folder.guest,
@@ -115,13 +100,11 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
       PI_SUBAGENT_TEMPORARY: String(!keepsSession),
     },
   };
-  return {
-    ...{ call, agent, parent, workplace, session, keepsSession, undefinedClass },
-    child: { process: await planProcess(agent, folder, parent), guest },
-    inactivityTimeout: call.inactivityTimeout ?? agent.inactivityTimeout ?? settings.inactivityTimeout,
-    timeout: call.timeout ?? agent.timeout ?? settings.timeout,
-    notes: [...modelNotes, ...tools.notes],
-  };
+  const child = { process: await planProcess(agent, folder, parent), guest };
+  const limit = (key: "inactivityTimeout" | "timeout") => call[key] ?? agent[key] ?? settings[key];
+  const clocks = { inactivityTimeout: limit("inactivityTimeout"), timeout: limit("timeout") };
+  const notes = [...modelNotes, ...tools.notes];
+  return { call, agent, parent, workplace, child, session, keepsSession, clocks, notes, undefinedClass };
 }
 
 async function planProcess(agent: Agent | undefined, folder: FolderPlan, parent: Parent): Promise<ProcessSpec> {

@@ -2,11 +2,9 @@
 
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Guards } from "../guards.ts";
-import type { ToolLimit } from "../guest/protocol.ts";
-import { HOW_TO_LIFT, WRITING_TOOLS } from "../guest/protocol.ts";
+import { HOW_TO_LIFT, type ToolLimit, WRITING_TOOLS } from "../guest/protocol.ts";
 import type { Settings } from "../settings.ts";
-import type { ToolFilter } from "../tool-filter.ts";
-import { allows, matchesAny } from "../tool-filter.ts";
+import { allows, matchesAny, type ToolFilter } from "../tool-filter.ts";
 import type { Startup } from "./startup.ts";
 
 export interface ParentPowers {

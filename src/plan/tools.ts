@@ -2,14 +2,13 @@
 
 import type { Agent } from "../agents/agent.ts";
 import { fold } from "../agents/dialects.ts";
-import type { ToolPolicy } from "../guest/protocol.ts";
-import { withoutToolsNote } from "../guest/protocol.ts";
+import { type ToolPolicy, withoutTools } from "../guest/protocol.ts";
 import { CONTROL_TOOL, SUBAGENT_TOOL } from "../names.ts";
 import { matchesAny } from "../tool-filter.ts";
 import type { Parent } from "./parent.ts";
 import { DEFAULT_TOOLS } from "./powers.ts";
 
-export interface ChosenTools {
+interface ChosenTools {
   policy: ToolPolicy;
   notes: string[];
 }
@@ -18,8 +17,10 @@ export function chooseTools(agent: Agent, parent: Parent): ChosenTools {
   const deny = [...parent.toolFilter.deny, ...agent.excludeTools.flatMap((name) => spell(name, parent))];
   if (matchesAny(deny, SUBAGENT_TOOL)) deny.push(CONTROL_TOOL);
   const { policy, notes } = agent.tools ? listedTools(agent, agent.tools, deny, parent) : inheritedTools(deny, parent);
-  const omitted = agent.omittedTools?.length ? [withoutToolsNote(agent.omittedTools, "Pi has no such tool.")] : [];
-  return { policy: { ...policy, limit: parent.toolLimit }, notes: [...notes, ...omitted] };
+  return {
+    policy: { ...policy, limit: parent.toolLimit },
+    notes: [...notes, ...withoutTools(agent.omittedTools ?? [])],
+  };
 }
 
 function inheritedTools(deny: string[], { tools, toolFilter, toolLimit, mayWrite }: Parent): ChosenTools {
@@ -27,7 +28,7 @@ function inheritedTools(deny: string[], { tools, toolFilter, toolLimit, mayWrite
   const inherited = { ...tools, ...Object.fromEntries(added.map((name) => [name, true])) };
   const allow = toolFilter.allow && [...toolFilter.allow, ...Object.keys(inherited)];
   const lost = DEFAULT_TOOLS.filter((name) => toolLimit?.withheld.includes(name) && !matchesAny(deny, name));
-  const notes = toolLimit && !mayWrite && lost.length > 0 ? [withoutToolsNote(lost, toolLimit.reason)] : [];
+  const notes = mayWrite ? [] : withoutTools(lost, toolLimit?.reason);
   return { policy: { allow, deny, inherited, required: [], optional: [] }, notes };
 }
 
@@ -38,20 +39,14 @@ function listedTools(agent: Agent, written: string[], deny: string[], parent: Pa
   const wanted = named.filter((name) => !matchesAny(deny, name) && (mayDelegate || name !== SUBAGENT_TOOL));
   const excluded = named.filter((name) => matchesAny(toolFilter.deny, name));
   const withheld = toolLimit?.withheld.filter((name) => wanted.includes(name)) ?? [];
-  const optional = (agent.optionalTools ?? [])
-    .flatMap((name) => spell(name, parent))
-    .filter((name) => wanted.includes(name));
+  const optional = wanted.filter((name) => agent.optionalTools?.some((each) => spell(each, parent).includes(name)));
   const isRequired = (name: string) => !name.includes("*") && ![CONTROL_TOOL, ...optional, ...withheld].includes(name);
   const allow = wanted.includes(SUBAGENT_TOOL) ? [...wanted, CONTROL_TOOL] : wanted;
-  return {
-    policy: { allow, deny, required: wanted.filter(isRequired), optional },
-    notes: [
-      ...(excluded.length > 0
-        ? [withoutToolsNote(excluded, "its parent's --exclude-tools or excludeTools takes that away.")]
-        : []),
-      ...(toolLimit && withheld.length > 0 ? [withoutToolsNote(withheld, toolLimit.reason)] : []),
-    ],
-  };
+  const notes = [
+    ...withoutTools(excluded, "its parent's --exclude-tools or excludeTools takes that away."),
+    ...withoutTools(withheld, toolLimit?.reason),
+  ];
+  return { policy: { allow, deny, required: wanted.filter(isRequired), optional }, notes };
 }
 
 /** The names that an agent's `name` stands for here. Letter case and punctuation do not tell tools apart. */

@@ -1,11 +1,9 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
-import { join, relative } from "node:path";
 import type { Agent } from "../agents/agent.ts";
-import { isInside } from "../files.ts";
+import { isFolder, realPathOf } from "../files.ts";
 import { worktreeAt } from "../git/worktree.ts";
+import { isInside, movedPath, resolvePath } from "../paths.ts";
 import { clip } from "../text.ts";
 import type { Call } from "./call.ts";
-import { locate } from "./flags.ts";
 import type { Parent } from "./parent.ts";
 
 /** Where a run works. */
@@ -22,32 +20,21 @@ export interface Workplace {
   source: string;
 }
 
-export interface WorkplaceOptions {
-  /** The folder in a worktree where an earlier run worked, whose work this one goes on with. */
-  worktreeFolder?: string;
-}
-
-/** Throws when the call's folder does not exist. */
-export async function chooseWorkplace(
-  call: Call,
-  agent: Agent,
-  parent: Parent,
-  { worktreeFolder: earlier }: WorkplaceOptions,
-): Promise<Workplace> {
-  const path = call.cwd ? locate(call.cwd, parent.cwd) : parent.cwd;
-  const cwd = existsSync(path) ? realpathSync.native(path) : path;
+/** Throws when the call's folder does not exist. `earlier` is the folder in a worktree whose work the run goes on with. */
+export function chooseWorkplace(call: Call, agent: Agent, parent: Parent, earlier: string | undefined): Workplace {
+  const path = resolvePath(call.cwd ?? ".", parent.cwd);
+  const cwd = realPathOf(path);
   const shared = earlier === undefined ? undefined : worktreeAt(earlier);
   let folder = cwd;
   if (shared && isInside(shared.root, cwd) && worktreeAt(cwd)?.path === worktreeAt(shared.root)?.path) {
-    folder = join(shared.path, relative(shared.root, cwd));
+    folder = movedPath(cwd, shared.root, shared.path);
   } else if (shared && !call.cwd) folder = shared.cwd;
-  if (!existsSync(folder) || !statSync(folder).isDirectory())
-    throw new Error(`The cwd "${clip(path, 300)}" is not a folder.`);
+  if (!isFolder(folder)) throw new Error(`The cwd "${clip(path, 300)}" is not a folder.`);
 
   const worktree = worktreeAt(folder);
   // To a parent that itself works in a worktree, that one is the checkout.
   if (worktree && !isInside(worktree.path, parent.cwd)) {
-    const source = join(worktree.root, relative(worktree.path, folder));
+    const source = movedPath(folder, worktree.path, worktree.root);
     return { cwd, isolated: false, inWorktree: true, worktreeFolder: folder, source };
   }
   // A worktree is removed when nothing changed in it, or once it is applied, so a new one takes its place.

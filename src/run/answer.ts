@@ -1,11 +1,10 @@
 // What a run answers, and whether that is an answer at all.
 
-import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { contentText } from "@earendil-works/pi-ai";
+import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import type { ChildRecord } from "../child/child.ts";
 import { RESULT_TOOL } from "../guest/protocol.ts";
 import { isMap } from "../settings.ts";
-import { oneLine, providerError } from "../text.ts";
+import { oneLine, present, providerError } from "../text.ts";
 import { capText } from "./progress.ts";
 
 type ToolEnd = Extract<ChildRecord, { type: "tool_execution_end" }>;
@@ -22,7 +21,6 @@ export class Answer {
   #lastMessage: AssistantMessage | undefined;
   /** The results of the tool calls in the last message. */
   #results: ToolEnd[] = [];
-
   #hasAddedResults = false;
   #cutOff: string | undefined;
   readonly #isTyped: boolean;
@@ -59,11 +57,9 @@ export class Answer {
 
   /** Why the run's end is no answer, or undefined when it is one. */
   get fault(): string | undefined {
-    const lacksData = this.#isTyped && !this.#typed;
-    return (
-      this.#faultOfEnding() ??
-      (lacksData ? "The child gave no answer that fits the schema, even after a reminder." : undefined)
-    );
+    const fault = this.#faultOfEnding();
+    if (fault || !this.#isTyped || this.#typed) return fault;
+    return "The child gave no answer that fits the schema, even after a reminder.";
   }
 
   #faultOfEnding(): string | undefined {
@@ -130,7 +126,5 @@ export class Answer {
 
 function textOfResult({ result }: ToolEnd): string {
   const hasDetails = isMap(result?.details) ? Object.keys(result.details).length > 0 : result?.details != null;
-  return [contentText(result?.content ?? "", "\n"), hasDetails && JSON.stringify(result.details)]
-    .filter(Boolean)
-    .join("\n");
+  return present([contentText(result?.content ?? "", "\n"), hasDetails && JSON.stringify(result.details)]).join("\n");
 }

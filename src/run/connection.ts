@@ -1,32 +1,29 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { nearest } from "../agents/nearest.ts";
-import type { Child, ChildRecord } from "../child/child.ts";
-import { isDialog, sendToGuest } from "../child/child.ts";
-import type { WorktreeResult } from "../git/worktree.ts";
-import type { GuestEvent } from "../guest/protocol.ts";
+import { type Child, type ChildRecord, isDialog } from "../child/child.ts";
+import { fullName, type GuestEvent, TIME_LOW_COMMAND } from "../guest/protocol.ts";
+import type { WorktreeResult } from "../library.d.ts";
 import type { Plan } from "../plan/plan.ts";
 import { count } from "../text.ts";
 import { Answer } from "./answer.ts";
-import { ChangedFiles } from "./changed-files.ts";
-import type { Ask } from "./dialogs.ts";
-import { Dialogs } from "./dialogs.ts";
+import { watchChangedFiles } from "./changed-files.ts";
+import { type Ask, Dialogs } from "./dialogs.ts";
+import type { Workspace } from "./lease.ts";
 import { advance } from "./progress.ts";
-import type { RunCallbacks } from "./prompt-tracker.ts";
-import { PromptTracker } from "./prompt-tracker.ts";
+import { PromptTracker, type RunCallbacks } from "./prompt-tracker.ts";
 import type { Snapshot } from "./snapshot.ts";
-import type { Spend } from "./usage.ts";
-import { spendOf } from "./usage.ts";
+import { type Spend, spendOf } from "./usage.ts";
 import type { Watchdog } from "./watchdog.ts";
 
 /** What a connection tells its run. */
-export interface ConnectionCallbacks extends RunCallbacks {
+interface ConnectionCallbacks extends RunCallbacks {
   snapshot(): Snapshot;
   update(change: Partial<Snapshot>): void;
   spend(spend: Spend): void;
   ask: Ask;
 }
 
-/** A run's conversation with its started child. It turns the child's records into changes of the run. */
+/** A run's conversation with its child. It turns the child's records into changes of the run. */
 export class Connection {
   readonly #child: Child;
   readonly #plan: Plan;
@@ -35,15 +32,15 @@ export class Connection {
   readonly #prompts: PromptTracker;
   readonly #dialogs: Dialogs;
   readonly #answer: Answer;
-  readonly #files: ChangedFiles;
+  readonly #changedFile: (record: ChildRecord) => string | undefined;
   /** The worktrees of the child's own runs, by their ids. */
   readonly #childWorktrees = new Map<string, WorktreeResult[]>();
 
-  constructor(child: Child, plan: Plan, watchdog: Watchdog, run: ConnectionCallbacks) {
+  constructor({ child, conversation }: Workspace, plan: Plan, watchdog: Watchdog, run: ConnectionCallbacks) {
     this.#child = child;
     this.#plan = plan;
     this.#answer = new Answer(plan.child.guest.schema !== undefined);
-    this.#files = new ChangedFiles(run.snapshot().session?.cwd ?? plan.workplace.cwd, plan.child.guest.subfolder?.path);
+    this.#changedFile = watchChangedFiles(conversation.cwd, plan.child.guest.subfolder?.path);
     this.#watchdog = watchdog;
     this.#run = run;
     this.#prompts = new PromptTracker(child, run, () => {
@@ -54,7 +51,6 @@ export class Connection {
       watchdog.setPaused(asking !== undefined);
       run.update({ asking });
     });
-    child.listen({ onOutput: () => watchdog.touch(), onRecord: (record) => this.#handle(record) });
   }
 
   get unread(): string[] {
@@ -71,20 +67,21 @@ export class Connection {
   }
 
   warnOfTime(): void {
-    sendToGuest(this.#child, { type: "time_low" });
+    this.#child.send({ type: "prompt", message: `/${TIME_LOW_COMMAND}` });
   }
 
   cancelDialogs(): void {
     this.#dialogs.cancel();
   }
 
-  #handle(record: ChildRecord): void {
+  handle(record: ChildRecord): void {
     const before = this.#run.snapshot();
     if (before.status === "idle") return;
     const next = advance(before, record, Date.now());
     this.#excuseSilence(record);
     this.#answer.handle(record);
-    this.#run.update(this.#files.handle(record) ? { ...next, files: this.#files.paths } : next);
+    const file = this.#changedFile(record);
+    this.#run.update(file && !next.files.includes(file) ? { ...next, files: [...next.files, file] } : next);
     const spend = spendOf(record);
     if (spend) this.#run.spend(spend);
 
@@ -108,7 +105,7 @@ export class Connection {
   #checkModel({ provider, model }: AssistantMessage): void {
     const { models } = this.#plan.child.guest;
     if (models.some((choice) => choice.isVirtual || (choice.provider === provider && choice.id === model))) return;
-    this.#run.note(`${provider}/${model} answered, and not ${models[0].provider}/${models[0].id} as planned.`);
+    this.#run.note(`${provider}/${model} answered, and not ${fullName(models[0])} as planned.`);
   }
 
   #handleGuestEvent(event: GuestEvent): void {

@@ -42,18 +42,14 @@ export class Dialogs {
     this.#open.delete(dialog);
     withdrawn.abort();
     const given = typeof answer === "boolean" ? { confirmed: answer } : { value: String(answer) };
-    this.#child.send({
-      type: "extension_ui_response",
-      id: dialog.id,
-      ...(answer === undefined ? { cancelled: true } : given),
-    });
+    const reply = answer === undefined ? ({ cancelled: true } as const) : given;
+    this.#child.send({ type: "extension_ui_response", id: dialog.id, ...reply });
     this.#changed();
   }
 
   #changed(): void {
     const [first] = this.#open.keys();
-    this.#onChange(
-      first && (oneLine(`${first.title} ${"message" in first ? first.message : ""}`, 120) || "a question"),
-    );
+    const question = first && `${first.title} ${"message" in first ? first.message : ""}`;
+    this.#onChange(question && (oneLine(question, 120) || "a question"));
   }
 }

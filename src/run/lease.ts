@@ -1,7 +1,7 @@
 // What a run borrows from its supervisor.
 import type { Child } from "../child/child.ts";
 import type { ChildSpec } from "../child/spec.ts";
-import type { WorktreeResult } from "../git/worktree.ts";
+import type { WorktreeResult } from "../library.d.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Conversation } from "../store/session-file.ts";
 

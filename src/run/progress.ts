@@ -3,8 +3,9 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { ChildRecord } from "../child/child.ts";
 import { CUT_MARKER, MAX_STRING } from "../child/records.ts";
+import type { Step } from "../library.d.ts";
 import { oneLine, providerError } from "../text.ts";
-import type { Snapshot, Step } from "./snapshot.ts";
+import type { Snapshot } from "./snapshot.ts";
 import { spendOf } from "./usage.ts";
 
 const MAX_STEPS = 12;

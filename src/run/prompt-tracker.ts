@@ -1,8 +1,8 @@
 import type { RpcResponse } from "@earendil-works/pi-coding-agent";
 import type { Child, ChildRecord } from "../child/child.ts";
 import { LITERAL } from "../guest/protocol.ts";
+import type { Outcome } from "../library.d.ts";
 import { oneLine } from "../text.ts";
-import type { Outcome } from "./snapshot.ts";
 
 export interface RunCallbacks {
   end(outcome: Outcome, cause?: string): void;

@@ -1,21 +1,20 @@
 import type { Child, Dialog } from "../child/child.ts";
 import { messageOf } from "../errors.ts";
+import { fullName } from "../guest/protocol.ts";
+import type { Outcome, Step } from "../library.d.ts";
 import { ignoreError, logError } from "../log.ts";
-import type { Call } from "../plan/call.ts";
-import { labelOf } from "../plan/call.ts";
-import type { Plan, Refusal } from "../plan/plan.ts";
-import { isRefusal } from "../plan/plan.ts";
+import { type Call, labelOf } from "../plan/call.ts";
+import type { Plan } from "../plan/plan.ts";
 import { clip, oneLine } from "../text.ts";
+import { onAbort } from "../waiting.ts";
 import { pathFrom } from "./changed-files.ts";
 import { Connection } from "./connection.ts";
 import type { DialogAnswer } from "./dialogs.ts";
 import type { RunLease, Workspace } from "./lease.ts";
 import { addStep } from "./progress.ts";
-import type { Origin, Outcome, Snapshot } from "./snapshot.ts";
-import { activityOf } from "./snapshot.ts";
+import { activityOf, type Origin, type Snapshot } from "./snapshot.ts";
 import type { Spend } from "./usage.ts";
-import type { Alarm } from "./watchdog.ts";
-import { Watchdog } from "./watchdog.ts";
+import { type Alarm, Watchdog } from "./watchdog.ts";
 
 export interface RunOptions {
   id: string;
@@ -25,7 +24,7 @@ export interface RunOptions {
   /** What is known of the run besides, such as the name of the run that it continues. */
   known?: Pick<Partial<Snapshot>, "name" | "userMessages" | "startedAtEntry">;
   /** A step of a chain is planned when its turn comes. It is queued until then, and skipped on undefined. */
-  plan: Plan | Refusal | Promise<Plan | Refusal | undefined>;
+  plan: Plan | Error | Promise<Plan | Error | undefined>;
   /** Stops the run, once it has its plan. */
   signal?: AbortSignal;
 }
@@ -72,6 +71,7 @@ export class Run {
   #lease: RunLease | undefined;
   #child: Child | undefined;
   #connection: Connection | undefined;
+  #isPrompted = false;
   #watchdog: Watchdog | undefined;
 
   constructor(options: RunOptions, deps: RunDeps) {
@@ -93,14 +93,12 @@ export class Run {
   /** Gives the child a message for its next turn. Returns false when the run is over and the message was not taken. */
   steer(text: string, from: Origin = "library"): boolean {
     if (this.#end) return false;
-    if (this.#connection) this.#connection.send(text);
+    if (this.#isPrompted) this.#connection?.send(text);
     else this.#heldMessages.push(text);
     const step = { id: "", state: "message", text: `${SENDERS[from]}: ${oneLine(text, 120)}`, at: Date.now() } as const;
     const said = from === "user" ? [{ action: "steered", text } as const] : [];
-    this.#update({
-      steps: addStep(this.snapshot, step),
-      userMessages: [...(this.snapshot.userMessages ?? []), ...said],
-    });
+    const userMessages = [...(this.snapshot.userMessages ?? []), ...said];
+    this.#update({ steps: addStep(this.snapshot, step), userMessages });
     return true;
   }
 
@@ -121,12 +119,12 @@ export class Run {
   async #carryOut(options: RunOptions): Promise<void> {
     const plan = options.plan instanceof Promise ? await this.#unlessEnded(options.plan) : options.plan;
     if (plan === undefined) return this.#finish("skipped", "An earlier step did not complete.");
-    this.#stopOn(options.signal);
+    void this.done.then(onAbort(options.signal, () => this.#finish("stopped", "Interrupted by the user.")));
     if (this.#end) return;
-    if (isRefusal(plan)) return this.#finish("failed", plan.cause);
+    if (plan instanceof Error) return this.#finish("failed", plan.message);
     this.#update(plannedFields(plan));
 
-    const watchdog = new Watchdog(plan, (alarm) => this.#onAlarm(alarm, plan));
+    const watchdog = new Watchdog(plan.clocks, (alarm) => this.#onAlarm(alarm, plan));
     this.#watchdog = watchdog;
     const searchTools = this.#deps.ensureSearchTools(plan);
     const workspace = (await this.#useEarlyLease(plan)) ?? (await this.#useNewLease(plan));
@@ -140,7 +138,14 @@ export class Run {
     this.#update({ phase: "starting" });
     const spec = workspace.specFor(plan);
     spec.guest.env.PI_SUBAGENT_MAX_SUBAGENTS = String(this.#deps.childPoolSize());
-    await this.#unlessEnded(child.start(spec, (queue) => this.#onQueue(queue)));
+    const connection = this.#connect(workspace, plan, watchdog);
+    this.#connection = connection;
+    const starting = child.start(spec, {
+      onQueue: (queue) => this.#onQueue(queue),
+      onOutput: () => watchdog.touch(),
+      onRecord: (record) => connection.handle(record),
+    });
+    await this.#unlessEnded(starting);
     if (this.#end) return;
 
     if (plan.workplace.isolated && !worktree)
@@ -149,8 +154,8 @@ export class Run {
     void child.exited.then((cause) => this.#finish("failed", cause));
     // Starting has a deadline of its own, and is no inactivity.
     watchdog.touch();
-    this.#connection = this.#connect(child, plan, watchdog);
-    for (const message of [plan.call.prompt, ...this.#heldMessages.splice(0)]) this.#connection.send(message);
+    this.#isPrompted = true;
+    for (const message of [plan.call.prompt, ...this.#heldMessages.splice(0)]) connection.send(message);
     await this.#ended.promise;
   }
 
@@ -194,16 +199,9 @@ export class Run {
     else this.#update({ status: "running", phase: "starting", startedAt: Date.now(), queue });
   }
 
-  #stopOn(signal: AbortSignal | undefined): void {
-    const interrupt = () => this.#finish("stopped", "Interrupted by the user.");
-    if (signal?.aborted) interrupt();
-    signal?.addEventListener("abort", interrupt);
-    void this.done.then(() => signal?.removeEventListener("abort", interrupt));
-  }
-
-  #connect(child: Child, plan: Plan, watchdog: Watchdog): Connection {
+  #connect(workspace: Workspace, plan: Plan, watchdog: Watchdog): Connection {
     const label = `${this.snapshot.agent} · ${this.snapshot.name}`;
-    return new Connection(child, plan, watchdog, {
+    return new Connection(workspace, plan, watchdog, {
       snapshot: () => this.snapshot,
       update: (change) => this.#update(change),
       end: (outcome, cause) => this.#finish(outcome, cause),
@@ -213,11 +211,11 @@ export class Run {
     });
   }
 
-  #onAlarm(alarm: Alarm, { timeout, inactivityTimeout }: Plan): void {
+  #onAlarm(alarm: Alarm, { clocks: { timeout, inactivityTimeout } }: Plan): void {
     const doing = `(${activityOf(this.snapshot)})`;
-    if (alarm === "time_low") this.#connection?.warnOfTime();
-    else if (alarm === "timeout") this.#finish(alarm, `Timed out after ${timeout} s ${doing}.`);
-    else this.#finish(alarm, `No activity for ${inactivityTimeout} s ${doing}.`);
+    if (alarm === "time_low" && this.#isPrompted) this.#connection?.warnOfTime();
+    if (alarm === "timeout") this.#finish(alarm, `Timed out after ${timeout} s ${doing}.`);
+    if (alarm === "inactive") this.#finish(alarm, `No activity for ${inactivityTimeout} s ${doing}.`);
   }
 
   /** The first cause wins. */
@@ -232,7 +230,7 @@ export class Run {
 
   async #release(onDone: (snapshot: Snapshot) => void): Promise<void> {
     const completed = this.#end?.outcome === "completed";
-    const prompted = this.#connection !== undefined;
+    const prompted = this.#isPrompted;
     // A child that has answered has nothing more to say, so only a worktree makes the result wait for its exit.
     const waitsForExit = !completed || this.snapshot.worktree !== undefined;
     const after = waitsForExit || this.snapshot.session?.kept ? undefined : this.#deps.delayExit();
@@ -253,9 +251,8 @@ export class Run {
   async #findOtherChanges(): Promise<string[] | undefined> {
     const { session, startedAt, lastCommand, worktree, files } = this.snapshot;
     if (!session || !startedAt || !lastCommand || worktree) return undefined;
-    const paths = await this.#deps
-      .filesChangedSince(session.cwd, startedAt)
-      .catch(ignoreError("listing changed files"));
+    const listing = this.#deps.filesChangedSince(session.cwd, startedAt);
+    const paths = await listing.catch(ignoreError("listing changed files"));
     return paths?.map((path) => pathFrom(session.cwd, path)).filter((path) => !files.includes(path));
   }
 
@@ -283,25 +280,26 @@ export class Run {
 }
 
 function firstSnapshot({ id, call, origin, background, known }: RunOptions): Snapshot {
-  return {
-    ...{ id, name: labelOf(call), origin, background, ...known },
-    agent: oneLine(call.agent, 100),
-    call: { ...call, name: oneLine(call.name ?? "", 100) || undefined, prompt: oneLine(call.prompt, 300) },
-    status: "queued",
-    output: "",
-    ...{ turns: 0, tools: 0, failedTools: 0, tokensIn: 0, tokensOut: 0, cost: 0 },
-    ...{ steps: [], files: [], unread: [], notes: [] },
-  };
+  const identity = { id, agent: oneLine(call.agent, 100), name: labelOf(call), origin, background, ...known };
+  const shortCall = { ...call, name: oneLine(call.name ?? "", 100) || undefined, prompt: oneLine(call.prompt, 300) };
+  const totals = { turns: 0, tools: 0, failedTools: 0, tokensIn: 0, tokensOut: 0, cost: 0 };
+  const progress = { output: "", steps: [], files: [], unread: [], notes: [] };
+  return { ...identity, call: shortCall, status: "queued", ...totals, ...progress };
 }
 
 function plannedFields({ agent, workplace, child, notes }: Plan): Partial<Snapshot> {
-  const { provider, id, thinking } = child.guest.models[0];
-  return { agent: agent.name, inWorktree: workplace.inWorktree, model: `${provider}/${id}`, thinking, notes };
+  const [model] = child.guest.models;
+  return {
+    agent: agent.name,
+    inWorktree: workplace.inWorktree,
+    model: fullName(model),
+    thinking: model.thinking,
+    notes,
+  };
 }
 
 function finalFields({ steps }: Snapshot): Partial<Snapshot> {
-  return {
-    ...{ status: "idle", endedAt: Date.now(), phase: undefined, queue: undefined, asking: undefined, retry: undefined },
-    steps: steps.map((step) => (step.state === "running" ? { ...step, state: "failed" } : step)),
-  };
+  const noActivity = { phase: undefined, queue: undefined, asking: undefined, retry: undefined };
+  const endedSteps = steps.map((step): Step => (step.state === "running" ? { ...step, state: "failed" } : step));
+  return { status: "idle", endedAt: Date.now(), steps: endedSteps, ...noActivity };
 }

@@ -1,62 +1,26 @@
-import type { WorktreeResult } from "../git/worktree.ts";
+import type * as library from "../library.d.ts";
 import type { Call } from "../plan/call.ts";
 import type { Conversation } from "../store/session-file.ts";
 import { clip } from "../text.ts";
 
-export type Outcome =
-  "completed" | "failed" | "stopped" | "skipped" | "inactive" | "timeout" | "turn_limit" | "cost_limit";
-
 /** Who started a run: the main model through a tool or a script, the user, a flow, or another extension. */
 export type Origin = "tool" | "script" | "user" | "flow" | "library";
 
-export interface Step {
-  id: string;
-  /** `message` is something said to the child while it ran. */
-  state: "running" | "done" | "failed" | "message";
-  /** A label for people. Nothing is read back out of it. */
-  text: string;
-  /** Why it failed, or the size of an edit. */
-  note?: string;
-  at: number;
-}
-
 /** All that is known of a run at one moment. Plain JSON: it is stored in sessions and drawn from there. */
-export interface Snapshot {
-  id: string;
-  agent: string;
-  name: string;
+export interface Snapshot extends library.Snapshot {
   /** The call, with only the start of its prompt. */
   call: Call;
   /** Absent in runs that the first release stored, which all came from a tool. */
   origin?: Origin;
   background: boolean;
-  /** Its `cwd` is a worktree that a flow made for it. */
+  /** It goes on with work that was begun in a worktree. */
   inWorktree?: boolean;
-  status: "queued" | "running" | "idle";
-  outcome?: Outcome;
-  /** Why it did not complete. */
-  cause?: string;
-  /** The latest assistant text, finished or not. Once the run has ended, its whole answer. */
-  output: string;
-  /** The answer of a call with a schema. */
-  data?: unknown;
   /** What it is doing when no tool runs. */
   phase?: "preparing" | "starting" | "thinking" | "writing" | "compacting";
-  /** While the run waits for its `command` to start Pi, what is known of that wait. */
-  queue?: string;
   /** The question that the user is being asked. */
   asking?: string;
   retry?: { reason: string; attempt: number; of: number; at: number };
-  /** The latest few steps. */
-  steps: Step[];
-  turns: number;
-  tools: number;
   failedTools: number;
-  tokensIn: number;
-  tokensOut: number;
-  cost: number;
-  /** The model that last answered, or else the one that was asked for. */
-  model?: string;
   thinking?: string;
   lastCommand?: string;
   /** The files that its edit and write tools changed. */
@@ -70,13 +34,11 @@ export interface Snapshot {
   startedAtEntry?: string;
   /** The messages that were accepted, and are not yet in its conversation. */
   unread: string[];
-  notes: string[];
   startedAt?: number;
   endedAt?: number;
   session?: Conversation;
-  worktree?: WorktreeResult;
-  /** Those that its own children left. */
-  childWorktrees?: WorktreeResult[];
+  /** The worktrees that its own children left. */
+  childWorktrees?: library.WorktreeResult[];
 }
 
 /** The four words in which results speak of an outcome. */
@@ -84,7 +46,7 @@ export function resultStatusOf({ outcome }: Snapshot): "completed" | "failed" | 
   return outcome === "completed" || outcome === "stopped" || outcome === "skipped" ? outcome : "failed";
 }
 
-export function runningStep({ steps }: Snapshot): Step | undefined {
+export function runningStep({ steps }: Snapshot): library.Step | undefined {
   return steps.findLast(({ state }) => state === "running");
 }
 

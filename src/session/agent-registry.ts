@@ -1,33 +1,25 @@
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { Catalog } from "../agents/catalog.ts";
 import { AgentFiles, mayCall } from "../agents/catalog.ts";
 import { listAgents } from "../agents/listing.ts";
 import { writeStarter } from "../agents/starter.ts";
-import type { Guards } from "../guards.ts";
 import { readGuards } from "../guards.ts";
+import { givenPackages } from "../plan/flags.ts";
+import type { Configuration } from "../plan/parent.ts";
 import type { Startup } from "../plan/startup.ts";
 import { hasSavedTrust } from "../plan/trust.ts";
-import { readSettings, type Settings } from "../settings.ts";
+import { readSettings } from "../settings.ts";
 import { oneLine } from "../text.ts";
 
 const GUIDE = fileURLToPath(new URL("../../docs/agents.md", import.meta.url));
-
-export interface AgentsAndSettings {
-  agentDir: string;
-  settings: Settings;
-  catalog: Catalog;
-  guards: Guards;
-  /** The problems in the flags, the settings and the agent files. */
-  diagnostics: string[];
-}
 
 /** The settings and agents of this Pi, and what the user is told about them. */
 export class AgentRegistry {
   readonly #pi: ExtensionAPI;
   readonly #startup: Startup;
   readonly #files = new AgentFiles();
+  #packageRoots: string[] | undefined;
   #announced = new Set<string>();
   readonly #explainedClasses = new Set<string>();
 
@@ -41,13 +33,15 @@ export class AgentRegistry {
     return this.#startup.flags.projectTrustOverride === true && process.env.PI_SUBAGENT_PROJECT_AGENTS !== "false";
   }
 
-  read(ctx: ExtensionContext): AgentsAndSettings {
+  read(ctx: ExtensionContext): Configuration {
     const { settings, warnings } = readSettings(this.#pi.getSettings());
     const { guards, warnings: guardWarnings } = readGuards(this.#startup.flags.unknownFlags);
     const agentDir = agentDirOf(ctx, this.#startup);
     const projectTrusted = (folder: string) =>
       ctx.isProjectTrusted() && (this.approvedByFlag || hasSavedTrust(folder, agentDir));
-    const catalog = this.#files.read({ cwd: ctx.cwd, agentDir, settings, projectTrusted });
+    this.#packageRoots ??= givenPackages(this.#startup.flags, agentDir);
+    const where = { cwd: ctx.cwd, agentDir, settings, packageRoots: this.#packageRoots, projectTrusted };
+    const catalog = this.#files.read(where);
     const ignored = [...guardWarnings, ...warnings];
     const warning = ignored.length > 0 ? [`Ignored: ${ignored.join("; ")}.`] : [];
     return { agentDir, settings, catalog, guards, diagnostics: [...warning, ...catalog.diagnostics] };
@@ -70,10 +64,8 @@ export class AgentRegistry {
     if (!ctx.hasUI || this.#explainedClasses.has(name)) return;
     this.#explainedClasses.add(name);
     const setting = JSON.stringify({ subagent: { models: { [name]: "provider/id" } } });
-    ctx.ui.notify(
-      `Subagents: no "${name}" model is defined, so yours was used. To define it, add ${setting} to settings.json.`,
-      "info",
-    );
+    const advice = `To define it, add ${setting} to settings.json.`;
+    ctx.ui.notify(`Subagents: no "${name}" model is defined, so yours was used. ${advice}`, "info");
   }
 
   #announce(diagnostics: string[], ctx: ExtensionContext): void {

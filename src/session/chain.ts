@@ -1,16 +1,15 @@
 import { ignoreError } from "../log.ts";
-import type { Call } from "../plan/call.ts";
-import { fillPlaceholders } from "../plan/call.ts";
-import type { Plan, PlanOptions, Refusal } from "../plan/plan.ts";
+import { type Call, fillPlaceholders } from "../plan/call.ts";
+import type { Plan, PlanOptions } from "../plan/plan.ts";
 import type { Run } from "../run/run.ts";
 
 /** What a chain needs from its session. */
 export interface ChainDeps {
   /** Plans a step as things are at this moment. */
-  plan(call: Call, options?: PlanOptions): Promise<Plan | Refusal>;
+  plan(call: Call, options?: PlanOptions): Promise<Plan | Error>;
   /** Adds a run that waits for its plan, and is skipped if there is none. */
-  addRun(call: Call, plan: Promise<Plan | Refusal | undefined>): Run;
-  prepare(plan: Plan | Refusal, until: AbortSignal): void;
+  addRun(call: Call, plan: Promise<Plan | Error | undefined>): Run;
+  prepare(plan: Plan | Error, until: AbortSignal): void;
 }
 
 /**
@@ -53,7 +52,7 @@ async function answersOf(runs: Run[]): Promise<string | undefined> {
 }
 
 /** Boots the next step's child once this step's is up, so that the two do not compete while they start. */
-function prepareDuring(before: Run, next: Run, planNext: () => Promise<Plan | Refusal>, deps: ChainDeps): void {
+function prepareDuring(before: Run, next: Run, planNext: () => Promise<Plan | Error>, deps: ChainDeps): void {
   const unsubscribe = before.subscribe(({ session }) => {
     if (!session) return;
     unsubscribe();

@@ -3,10 +3,10 @@ import { CONTROL_TOOL, RESULT_MESSAGE } from "../names.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { oneLine } from "../text.ts";
+import { onAbort } from "../waiting.ts";
 import { tell } from "./agent-registry.ts";
 import type { Journal } from "./journal.ts";
-import type { TrackedRun } from "./mailbox.ts";
-import { Mailbox } from "./mailbox.ts";
+import { Mailbox, type TrackedRun } from "./mailbox.ts";
 import { reportRuns } from "./report.ts";
 
 export interface DeliveryDeps {
@@ -131,11 +131,10 @@ export class Delivery {
       pi.on("input", () => {
         queued = setImmediate(check);
       }),
+      onAbort(signal, check),
     ];
-    signal?.addEventListener("abort", check);
     check();
     await over.promise;
-    signal?.removeEventListener("abort", check);
     clearImmediate(queued);
     for (const unsubscribe of subscriptions) unsubscribe();
   }

@@ -1,9 +1,8 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Dialog } from "../child/child.ts";
-import type { DialogAnswer } from "../run/dialogs.ts";
 import type { RunDeps } from "../run/run.ts";
-import { oneAtATime } from "../serial.ts";
 import { plain } from "../text.ts";
+import { oneAtATime } from "../waiting.ts";
 
 /** Shows children's dialogs one at a time. Pi would stack them, and a key meant for one could approve the next. */
 export function queueDialogs(ctx: ExtensionContext): RunDeps["ask"] {
@@ -12,12 +11,7 @@ export function queueDialogs(ctx: ExtensionContext): RunDeps["ask"] {
     enqueue(() => (signal.aborted || !ctx.hasUI ? undefined : show(ctx, dialog, label, signal)));
 }
 
-async function show(
-  { ui }: ExtensionContext,
-  dialog: Dialog,
-  label: string,
-  signal: AbortSignal,
-): Promise<DialogAnswer> {
+async function show({ ui }: ExtensionContext, dialog: Dialog, label: string, signal: AbortSignal) {
   const title = visible(`[${label}] ${dialog.title}`);
   switch (dialog.method) {
     case "confirm":

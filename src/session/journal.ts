@@ -1,14 +1,12 @@
 // The parent session's record of its runs: what /subagents lists after a restart, and how a crash is noticed.
 
-import { hostname, uptime } from "node:os";
+import { uptime } from "node:os";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { digest } from "../digest.ts";
 import { logError } from "../log.ts";
 import { JOURNAL_ENTRY, RESULT_MESSAGE } from "../names.ts";
-import { isAlive } from "../processes.ts";
+import { isAlive, machineId } from "../processes.ts";
 import type { Run } from "../run/run.ts";
-import type { Snapshot } from "../run/snapshot.ts";
-import { continuing, isDrawnInChat, summarize, summarizeAll } from "../run/snapshot.ts";
+import { continuing, isDrawnInChat, type Snapshot, summarize, summarizeAll } from "../run/snapshot.ts";
 
 /** One entry of the journal. This is a stored format: see docs/sessions.md. */
 interface JournalEntry {
@@ -25,7 +23,7 @@ interface JournalEntry {
   told?: string[];
 }
 
-export interface JournalContents {
+interface JournalContents {
   runs: Snapshot[];
   /** The runs whose end the main model has not heard of. */
   undelivered: Snapshot[];
@@ -47,7 +45,7 @@ export class Journal {
   }
 
   write(data: Omit<JournalEntry, "session" | "writer">): void {
-    const writer = { host: digest([hostname()], 6), pid: process.pid };
+    const writer = { host: machineId(), pid: process.pid };
     try {
       this.#pi.appendEntry(JOURNAL_ENTRY, { session: this.#sessions.getSessionId(), writer, ...data });
     } catch (error) {
@@ -88,10 +86,8 @@ export class Journal {
       for (const id of data.told ?? []) undelivered.delete(id);
       for (const stored of data.runs ?? []) {
         const hasCrashed = stored.status !== "idle" && !isElsewhere;
-        const run = continuing(
-          latest.get(stored.id)?.run,
-          hasCrashed ? { ...stored, ...CRASHED, endedAt: time } : stored,
-        );
+        const ended = hasCrashed ? { ...stored, ...CRASHED, endedAt: time } : stored;
+        const run = continuing(latest.get(stored.id)?.run, ended);
         latest.set(run.id, { run, isElsewhere });
         const modelWaited = run.origin !== "library" && run.origin !== "flow";
         if (run.background || (hasCrashed && modelWaited)) undelivered.add(run.id);
@@ -111,5 +107,5 @@ export class Journal {
 /** After the machine has restarted, the same process id is another program's. */
 function isAnotherLivePi(writer: JournalEntry["writer"], writtenAt: number): boolean {
   const isSinceBoot = writtenAt > Date.now() - uptime() * 1000;
-  return writer?.host === digest([hostname()], 6) && writer.pid !== process.pid && isSinceBoot && isAlive(writer.pid);
+  return writer?.host === machineId() && writer.pid !== process.pid && isSinceBoot && isAlive(writer.pid);
 }

@@ -1,5 +1,4 @@
-import type { Snapshot } from "../run/snapshot.ts";
-import { resultStatusOf } from "../run/snapshot.ts";
+import { resultStatusOf, type Snapshot } from "../run/snapshot.ts";
 
 /** A run, as far as delivery is concerned. */
 export interface TrackedRun {

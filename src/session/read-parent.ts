@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { fullName } from "../guest/protocol.ts";
 import { handleOf } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
 import { readPowers } from "../plan/powers.ts";
@@ -17,12 +18,17 @@ export async function readParent(
 ): Promise<Parent> {
   const { sessionManager, modelRegistry, scopedModels } = ctx;
   const { flags, trustWasAsked } = startup;
-  const { agentDir, settings, catalog, guards } = registry.read(ctx);
+  const configuration = registry.read(ctx);
+  const { settings, guards } = configuration;
   const { defaultTools, enabledModels = [] } = pi.getSettings();
   const trusted = ctx.isProjectTrusted();
   const nothingWasDecided = trusted && !trustWasAsked;
+  const conversations = runs.flatMap(({ agent, call, session, worktree }) =>
+    session ? { id: session.id, agent, handle: handleOf(call), cwd: call.cwd, branch: worktree?.branch } : [],
+  );
   return {
-    ...{ agentDir, flags, guards, settings, catalog },
+    ...configuration,
+    flags,
     ...readPowers({ all: pi.getAllTools(), active: pi.getActiveTools(), defaultTools, startup, guards, settings }),
     cwd: realpathSync.native(ctx.cwd),
     workFolder: process.env.PI_SUBAGENT_WORK_FOLDER || undefined,
@@ -31,19 +37,14 @@ export async function readParent(
     sessionFile: process.env.PI_SUBAGENT_TEMPORARY === "true" ? undefined : sessionManager.getSessionFile(),
     history: beforeOpenCalls(sessionManager.getBranch()),
     systemPrompt: ctx.getSystemPrompt(),
-    conversations: runs
-      .toReversed()
-      .flatMap(({ agent, call, session, worktree }) =>
-        session ? { id: session.id, agent, handle: handleOf(call), cwd: call.cwd, branch: worktree?.branch } : [],
-      ),
+    conversations: conversations.reverse(),
     approved: nothingWasDecided ? flags.projectTrustOverride : trusted,
     approvedAgents: registry.approvedByFlag,
     model: ctx.model,
     thinking: pi.getThinkingLevel(),
     models: modelRegistry.getAvailable(),
     allModels: modelRegistry.getAll(),
-    enabledModels:
-      scopedModels.length > 0 ? scopedModels.map(({ model }) => `${model.provider}/${model.id}`) : enabledModels,
+    enabledModels: scopedModels.length > 0 ? scopedModels.map(({ model }) => fullName(model)) : enabledModels,
     extensionProviders: modelRegistry.getRegisteredProviderIds(),
     apiKey: flags.apiKey || guards.depth > 0 || startup.isEmbedded ? await keyInMemory(ctx) : undefined,
   };

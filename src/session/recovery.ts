@@ -18,12 +18,8 @@ export function recoverRuns({ pi, ctx, journal, supervisor }: DeliveryDeps, deli
   }
   delivery.flush(false);
   if (elsewhere.length > 0) {
-    const names = elsewhere.map(({ name }) => name).join(", ");
-    tell(
-      ctx,
-      `Subagents of this session are running in another Pi, which will get their results: ${oneLine(names)}`,
-      "warning",
-    );
+    const names = oneLine(elsewhere.map(({ name }) => name).join(", "));
+    tell(ctx, `Subagents of this session are running in another Pi, which will get their results: ${names}`, "warning");
   }
   if (flow.length === 0) return;
   journal.write({ flow: [] });

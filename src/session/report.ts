@@ -1,10 +1,9 @@
 // What the main model reads about finished runs.
 
 import { handleOf } from "../plan/call.ts";
-import type { Snapshot } from "../run/snapshot.ts";
-import { resultStatusOf } from "../run/snapshot.ts";
+import { resultStatusOf, type Snapshot } from "../run/snapshot.ts";
 import type { Scratch } from "../store/scratch.ts";
-import { oneLine } from "../text.ts";
+import { oneLine, present } from "../text.ts";
 import { withinLimits } from "./size-limit.ts";
 import { withEachWorktreeOnce, worktreeLines } from "./worktree-report.ts";
 
@@ -41,7 +40,7 @@ export function factsOf(run: Snapshot, canControl = true): string[] {
   const endedAbnormally = outcome !== undefined && outcome !== "completed";
   const list = (paths: string[]) =>
     paths.map((path) => (/[,\p{Cc}]/u.test(path) ? JSON.stringify(path) : path)).join(", ");
-  return [
+  return present([
     ...userMessages.map(({ action, text }) => `The user ${action} it with: ${JSON.stringify(text)}`),
     stoppedByUser && "The user stopped it on purpose, so leave its task unless they ask for it.",
     endedAbnormally && lastCommand && `Last command: ${lastCommand}`,
@@ -50,7 +49,7 @@ export function factsOf(run: Snapshot, canControl = true): string[] {
     ...unread.map((message) => `Not read before the end: ${message}`),
     ...worktreeLines(run, canControl),
     ...notes.map((note) => `Note: ${note}`),
-  ].filter((line) => typeof line === "string");
+  ]);
 }
 
 function howToContinue({ id, session, call, stoppedByUser }: Snapshot, canControl: boolean): string[] {

@@ -1,9 +1,7 @@
 import { messageOf } from "../errors.ts";
-import type { Call } from "../plan/call.ts";
-import { checkCall } from "../plan/call.ts";
+import { type Call, checkCall } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
-import type { Plan, Refusal } from "../plan/plan.ts";
-import { isRefusal } from "../plan/plan.ts";
+import type { Plan } from "../plan/plan.ts";
 
 export interface StartRequest {
   calls: Call[];
@@ -29,8 +27,8 @@ export function expandRequest({ calls }: StartRequest, parent: Parent): Call[][]
 }
 
 /** Throws when two calls that would run at once are in the same conversation. */
-export function checkSessionsDiffer(plans: (Plan | Refusal)[]): void {
-  const files = plans.map((plan) => (isRefusal(plan) ? undefined : plan.session?.file));
+export function checkSessionsDiffer(plans: (Plan | Error)[]): void {
+  const files = plans.map((plan) => (plan instanceof Error ? undefined : plan.session?.file));
   const second = files.findIndex((file, index) => file && files.indexOf(file) < index);
   if (second < 0) return;
   const first = files.indexOf(files[second]);

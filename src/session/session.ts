@@ -4,30 +4,26 @@ import { processLauncher } from "../child/launcher.ts";
 import { readGuards } from "../guards.ts";
 import { emitter } from "../guest/protocol.ts";
 import { ignoreError } from "../log.ts";
-import type { Call } from "../plan/call.ts";
-import { fillPlaceholders } from "../plan/call.ts";
+import { type Call, fillPlaceholders } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
-import type { Plan, PlanOptions, Refusal } from "../plan/plan.ts";
-import { isRefusal, planCall, planSpare } from "../plan/plan.ts";
+import { type Plan, type PlanOptions, planCall, planSpare } from "../plan/plan.ts";
 import type { Startup } from "../plan/startup.ts";
 import type { Run, RunOptions } from "../run/run.ts";
 import type { Origin, Snapshot } from "../run/snapshot.ts";
-import { oneAtATime } from "../serial.ts";
 import { readSettings, usesCommand } from "../settings.ts";
 import { trashOrphans } from "../store/orphans.ts";
 import { mayWait } from "../supervisor/spare.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
 import { count } from "../text.ts";
-import type { AgentRegistry } from "./agent-registry.ts";
-import { agentDirOf } from "./agent-registry.ts";
+import { onAbort, oneAtATime } from "../waiting.ts";
+import { type AgentRegistry, agentDirOf } from "./agent-registry.ts";
 import { startChain } from "./chain.ts";
 import { Delivery } from "./delivery.ts";
 import { queueDialogs } from "./dialog-queue.ts";
 import { Journal } from "./journal.ts";
 import { readParent } from "./read-parent.ts";
 import { recoverRuns } from "./recovery.ts";
-import type { StartRequest } from "./request.ts";
-import { checkSessionsDiffer, expandRequest } from "./request.ts";
+import { checkSessionsDiffer, expandRequest, type StartRequest } from "./request.ts";
 import { reportWorktrees, sendHeartbeats } from "./to-parent.ts";
 
 export interface StartOptions {
@@ -77,8 +73,9 @@ export class SubagentSession {
     const isChild = readGuards(startup.flags.unknownFlags).guards.depth > 0;
     this.#isChild = isChild;
     const { sessionManager } = ctx;
+    const sessionId = sessionManager.getSessionId();
     const supervisor = new Supervisor({
-      sessionId: sessionManager.getSessionId(),
+      sessionId,
       agentDir: agentDirOf(ctx, startup),
       usesCommand: usesCommand(readSettings(pi.getSettings()).settings),
       launcher: processLauncher,
@@ -92,10 +89,7 @@ export class SubagentSession {
     const deps = { pi, ctx, isChild, supervisor, journal: this.journal };
     this.delivery = new Delivery(deps);
     if (isChild) sendHeartbeats(supervisor, emitter(ctx.ui));
-    else
-      supervisor.track(
-        trashOrphans(supervisor.agentDir, sessionManager.getSessionFile(), sessionManager.getSessionId()),
-      );
+    else supervisor.track(trashOrphans(supervisor.agentDir, sessionManager.getSessionFile(), sessionId));
     pi.on("session_before_switch", () => this.#confirmLeaving());
     pi.on("session_before_fork", () => this.#confirmLeaving());
     recoverRuns(deps, this.delivery);
@@ -112,18 +106,13 @@ export class SubagentSession {
     const parent = await this.readParent();
     const steps = expandRequest(request, parent);
     const planOptions = { ...options.plan, background, asker: askerOf(options) };
-    const interruption = background ? undefined : follow(signal);
+    // Every run listens to a signal of the request's own, which a move to the background detaches from the caller's.
+    const interruption = new AbortController();
+    setMaxListeners(0, interruption.signal);
+    const detach = onAbort(background ? undefined : signal, () => interruption.abort());
     const addRun = (call: Call, plan: RunOptions["plan"]) => {
-      const known = this.#knownFacts(call, options);
-      return this.supervisor.add({
-        id: options.continues?.id,
-        call,
-        plan,
-        origin,
-        background,
-        known,
-        signal: interruption?.signal,
-      });
+      const [id, known] = [options.continues?.id, this.#knownFacts(call, options)];
+      return this.supervisor.add({ id, call, plan, origin, background, known, signal: interruption.signal });
     };
 
     let runs: Run[];
@@ -139,20 +128,20 @@ export class SubagentSession {
       const calls = steps.flat().map((call) => (options.continues ? call : fillPlaceholders(call)));
       const plans = await Promise.all(calls.map((call) => this.#plan(call, parent, planOptions)));
       checkSessionsDiffer(plans);
-      runs = calls.map((call, index) => addRun(call, plans[index] as Plan | Refusal));
+      runs = calls.map((call, index) => addRun(call, plans[index] as Plan | Error));
     }
 
-    const announce = () => {
-      if (background || interruption?.isDetached) this.delivery.expect(byCall(runs, steps), chain);
+    const announce = (inBackground: boolean) => {
+      if (inBackground) this.delivery.expect(byCall(runs, steps), chain);
       for (const listener of this.onStart) listener(runs);
     };
     const move = () => {
-      interruption?.detach();
+      detach();
       for (const run of runs) {
         this.#movers.delete(run);
         run.moveToBackground();
       }
-      announce();
+      announce(true);
       onBackground?.();
     };
     for (const run of runs) {
@@ -160,7 +149,7 @@ export class SubagentSession {
       if (this.#isChild) reportWorktrees(run, emitter(this.ctx.ui));
       if (onBackground && !background) this.#movers.set(run, move);
     }
-    announce();
+    announce(background);
     if (!this.#isChild) void this.#keepSpare(parent).catch(ignoreError("planning a spare child"));
     return runs;
   }
@@ -184,9 +173,9 @@ export class SubagentSession {
     for (const step of this.onClose) step();
   }
 
-  async #plan(call: Call, parent: Parent, options: PlanOptions): Promise<Plan | Refusal> {
+  async #plan(call: Call, parent: Parent, options: PlanOptions): Promise<Plan | Error> {
     const plan = await planCall(call, parent, options);
-    if (!isRefusal(plan) && plan.undefinedClass && !this.#isChild)
+    if (!(plan instanceof Error) && plan.undefinedClass && !this.#isChild)
       this.registry.explainClass(plan.undefinedClass, this.ctx);
     return plan;
   }
@@ -219,21 +208,4 @@ function byCall(runs: Run[], steps: Call[][]): Run[][] {
 
 function askerOf({ origin }: StartOptions): PlanOptions["asker"] {
   return origin === "user" || origin === "library" ? "user" : "model";
-}
-
-/** A signal that aborts with `source`, until it is detached from it. Every run of a request listens to it. */
-function follow(source: AbortSignal | undefined) {
-  const controller = new AbortController();
-  const abort = () => controller.abort();
-  setMaxListeners(0, controller.signal);
-  if (source?.aborted) abort();
-  source?.addEventListener("abort", abort);
-  return {
-    signal: controller.signal,
-    isDetached: false,
-    detach() {
-      this.isDetached = true;
-      source?.removeEventListener("abort", abort);
-    },
-  };
 }

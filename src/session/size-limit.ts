@@ -11,23 +11,15 @@ const RESERVE = { bytes: 1200, lines: 8 };
 export function withinLimits(pieces: string[], scratch: Scratch): string {
   const whole = pieces.join("\n");
   const [maxBytes, maxLines] = [DEFAULT_MAX_BYTES - RESERVE.bytes, DEFAULT_MAX_LINES - RESERVE.lines];
-  const bytes = fairShare(
-    pieces.map((piece) => Buffer.byteLength(piece) + 1),
-    maxBytes,
-  );
-  const lines = fairShare(
-    pieces.map((piece) => piece.split("\n", maxLines + 1).length),
-    maxLines,
-  );
+  const bytes = fairShare(pieces, (piece) => Buffer.byteLength(piece) + 1, maxBytes);
+  const lines = fairShare(pieces, (piece) => piece.split("\n", maxLines + 1).length, maxLines);
   if (bytes === Number.POSITIVE_INFINITY && lines === bytes) return whole;
 
   const shown = pieces.map((piece) => {
     const head = piece.split("\n", Math.min(lines, maxLines + 1)).join("\n");
     if (head.length === piece.length && Buffer.byteLength(piece) < bytes) return piece;
-    const room = new Uint8Array(
-      Math.max(0, Math.min(bytes, Buffer.byteLength(piece) + 1) - Buffer.byteLength(CUT) - 1),
-    );
-    return head.slice(0, new TextEncoder().encodeInto(head, room).read) + CUT;
+    const room = Math.min(bytes - 1, Buffer.byteLength(piece)) - Buffer.byteLength(CUT);
+    return head.slice(0, new TextEncoder().encodeInto(head, new Uint8Array(Math.max(0, room))).read) + CUT;
   });
   try {
     return `${shown.join("\n")}\n\nCut to fit. The full text is in ${scratch.save(".md", whole)}`;

@@ -2,6 +2,7 @@
 
 import type { Emit } from "../guest/protocol.ts";
 import type { Run } from "../run/run.ts";
+import { whileBusy } from "../supervisor/activity.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 
 /** This is well below the shortest `inactivityTimeout`. */
@@ -9,14 +10,7 @@ const HEARTBEAT_MS = 400;
 
 /** Waiting for children, which have clocks of their own, is no inactivity. A frozen child sends no heartbeat. */
 export function sendHeartbeats(supervisor: Supervisor, emit: Emit): void {
-  let timer: NodeJS.Timeout | undefined;
-  supervisor.subscribe(() => {
-    if (supervisor.isBusy) timer ??= setInterval(() => emit({ type: "waiting" }), HEARTBEAT_MS);
-    else {
-      clearInterval(timer);
-      timer = undefined;
-    }
-  });
+  whileBusy(supervisor, HEARTBEAT_MS, () => supervisor.isBusy && emit({ type: "waiting" }));
 }
 
 /** A child may be stopped or killed before its answer names these worktrees. */

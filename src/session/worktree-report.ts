@@ -1,12 +1,10 @@
 // What the main model and the user read about worktrees.
 
 import { existsSync } from "node:fs";
-import { nameSome } from "../git/names.ts";
-import type { WorktreeResult } from "../git/worktree.ts";
-import type { Disposal } from "../git/worktrees.ts";
+import type { Disposal, WorktreeResult } from "../library.d.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import { shellWord } from "../shell.ts";
-import { count } from "../text.ts";
+import { count, nameSome, present } from "../text.ts";
 import { TRASH_DAYS } from "../trash.ts";
 
 /** Says where the run and its own children left work that is still there. */
@@ -21,12 +19,12 @@ export function worktreeLines({ id, status, worktree, childWorktrees = [] }: Sna
 }
 
 export function whereIs({ path, branch, summary, apply, applyNew }: WorktreeResult): string[] {
-  return [
+  return present([
     `Worktree: ${path} (branch ${branch})`,
     summary,
     apply && `Apply with: ${apply}`,
     applyNew && `If its earlier result is applied already: ${applyNew}`,
-  ].flatMap((line) => line || []);
+  ]);
 }
 
 export function reportDisposal(action: "apply" | "discard", branch: string, disposal: Disposal): string {
@@ -39,13 +37,13 @@ export function reportDisposal(action: "apply" | "discard", branch: string, disp
 
 /** Says what is left of a worktree that was to be removed. */
 export function remainsOf(branch: string, { trashed, otherBranches, notRemoved }: Disposal): string[] {
-  return [
+  return present([
     notRemoved && `Its worktree was not removed. ${notRemoved}`,
     otherBranches.length > 0 && `Other commits of its own stay on: ${nameSome(otherBranches)}`,
     trashed && `In the trash for ${TRASH_DAYS} days: ${trashed.folder}`,
     trashed?.files.length && `Files that git did not have, in its files/ folder: ${nameSome(trashed.files)}`,
     trashed?.bundle && `To get its branch back: git fetch ${shellWord(trashed.bundle)} ${branch}:${branch}`,
-  ].flatMap((line) => line || []);
+  ]);
 }
 
 /** The steps of a chain share a worktree. Only the last one in it reports it, with the work of them all. */

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, rm, stat, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../errors.ts";
+import { textOf } from "../files.ts";
 import type { GuestConfig } from "../guest/protocol.ts";
 import { ignoreError } from "../log.ts";
 import type { SessionFile } from "./session-file.ts";
@@ -11,7 +12,7 @@ import type { SessionFile } from "./session-file.ts";
 export interface Lock {
   token?: GuestConfig["lockToken"];
   /** False once another process has taken the session over. */
-  isHeld(): Promise<boolean>;
+  isHeld(): boolean;
   release(): Promise<void>;
 }
 
@@ -36,7 +37,7 @@ export class Locks {
       released.resolve();
     };
     try {
-      const lock = kept ? await lockOnDisk(file, ending) : { isHeld: async () => true, release: async () => {} };
+      const lock = kept ? await lockOnDisk(file, ending) : { isHeld: () => true, release: async () => {} };
       return { ...lock, release: () => lock.release().finally(leave) };
     } catch (error) {
       leave();
@@ -57,11 +58,10 @@ async function lockOnDisk(file: string, signal: AbortSignal): Promise<Lock> {
     await unlock();
     throw error;
   });
-  const isHeld = async () =>
-    (await readFile(owner.file, "utf8").catch(ignoreError("reading a lock token"))) === owner.token;
+  const isHeld = () => textOf(owner.file) === owner.token;
   const release = async () => {
     // Unlocking a lost lock would remove the new owner's.
-    if (!(await isHeld())) return;
+    if (!isHeld()) return;
     await rm(owner.file, { force: true });
     await unlock();
   };

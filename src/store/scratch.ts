@@ -1,17 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
-import { hostname, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { digest } from "../digest.ts";
 import { ignoreError, logError } from "../log.ts";
-import { isAlive } from "../processes.ts";
+import { isAlive, machineId } from "../processes.ts";
+
+const FORCE = { recursive: true, force: true };
 
 /** A private folder for one parent session. Its name holds the owner, so that a later Pi can clear up after a crash. */
 export class Scratch {
   readonly #root: string;
-  /** Process ids mean nothing on another machine or container that shares the temporary folder. */
-  readonly #machine = `pi-subagent-${digest([hostname()], 6)}-`;
+  readonly #machine = `pi-subagent-${machineId()}-`;
   readonly #prefix: string;
   #dir: string | undefined;
 
@@ -52,11 +53,9 @@ export class Scratch {
   async sweep(): Promise<void> {
     // A child's siblings may be in sandboxes of their own, where process ids differ. Their parent clears up for them.
     if (process.env.PI_SUBAGENT_SCRATCH) return;
-    for (const name of (await readdir(this.#root).catch(ignoreError("listing temporary folders"))) ?? []) {
+    for (const name of await readdir(this.#root)) {
       if (!name.startsWith(this.#machine) || isAlive(Number.parseInt(name.slice(this.#machine.length), 10))) continue;
-      await rm(join(this.#root, name), { recursive: true, force: true }).catch(
-        ignoreError("removing a dead Pi's temporary folder"),
-      );
+      await rm(join(this.#root, name), FORCE).catch(ignoreError("removing a dead Pi's temporary folder"));
     }
   }
 
@@ -64,7 +63,7 @@ export class Scratch {
   clear(): void {
     try {
       for (const name of readdirSync(this.#root)) {
-        if (name.startsWith(this.#prefix)) rmSync(join(this.#root, name), { recursive: true, force: true });
+        if (name.startsWith(this.#prefix)) rmSync(join(this.#root, name), FORCE);
       }
     } catch (error) {
       // The next parent's sweep tries again.

@@ -1,14 +1,13 @@
 // A child's session file. For named sessions the ID and the place are a stored format: see docs/sessions.md.
 
 import { randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, rm, truncate, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdir, readFile, rm, truncate } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { CURRENT_SESSION_VERSION } from "@earendil-works/pi-coding-agent";
+import { CURRENT_SESSION_VERSION, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { digest } from "../digest.ts";
-import { codeOf } from "../errors.ts";
-import type { ForkPoint } from "../guest/protocol.ts";
-import { FORK_MESSAGE } from "../guest/protocol.ts";
+import { replaceFile } from "../files.ts";
+import { FORK_MESSAGE, type ForkPoint } from "../guest/protocol.ts";
 import type { Scratch } from "./scratch.ts";
 
 export interface SessionFile {
@@ -60,19 +59,13 @@ export function keptSession({ sessionFile, sessionId }: ParentSession, id: strin
 }
 
 /** Readies the file for `pi --session`. `undo` puts it back as it was, for a child that is never prompted. */
-export async function openConversation(
-  session: SessionFile,
-  options: ConversationOptions,
-): Promise<{ conversation: Conversation; undo(): Promise<void> }> {
+export async function openConversation(session: SessionFile, options: ConversationOptions) {
   const { file } = session;
   const { cwd, context } = options;
-  let content = await readFile(file).catch((error) => {
-    if (codeOf(error) !== "ENOENT") throw error;
-    return Buffer.of();
-  });
+  let content = existsSync(file) ? await readFile(file) : Buffer.of();
   if (!content.includes('"role":')) {
     await mkdir(dirname(file), { recursive: true });
-    await replace(file, firstEntries(session, options));
+    await replaceFile(file, firstEntries(session, options));
     return { conversation: { ...session, cwd, created: true, context }, undo: () => rm(file, { force: true }) };
   }
 
@@ -81,7 +74,7 @@ export async function openConversation(
   const header = JSON.parse(content.toString("utf8", 0, headerEnd));
   if (header.cwd !== cwd) {
     content = Buffer.concat([Buffer.from(JSON.stringify({ ...header, cwd })), content.subarray(headerEnd)]);
-    await replace(file, content);
+    await replaceFile(file, content);
   }
   // Pi only appends, except that it rewrites a file of an older version as it opens it.
   const { length } = content;
@@ -107,16 +100,4 @@ function firstEntries({ id }: SessionFile, { cwd, title, context, sharesCache, p
     { type: "session_info", ...next(), name: title },
   ];
   return entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
-}
-
-/** Writes all or nothing, so that a full disk or a crash leaves no half of a conversation. */
-async function replace(file: string, content: string | Buffer): Promise<void> {
-  const draft = `${file}.draft`;
-  try {
-    await writeFile(draft, content, { mode: 0o600 });
-    await rename(draft, file);
-  } catch (error) {
-    await rm(draft, { force: true });
-    throw error;
-  }
 }

@@ -16,3 +16,22 @@ export function onActivity(supervisor: Supervisor, listener: () => void): () => 
     clearTimeout(timer);
   };
 }
+
+/** Calls `listener` every `ms` while any run is active, and once when the last one ends. Returns its own end. */
+export function whileBusy(supervisor: Supervisor, ms: number, listener: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  const sync = () => {
+    if (supervisor.isBusy) timer ??= setInterval(listener, ms);
+    else {
+      clearInterval(timer);
+      timer = undefined;
+      listener();
+    }
+  };
+  const unsubscribe = supervisor.subscribe(sync);
+  sync();
+  return () => {
+    unsubscribe();
+    clearInterval(timer);
+  };
+}

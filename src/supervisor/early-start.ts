@@ -1,10 +1,8 @@
 import { processKey } from "../child/spec.ts";
 import { ignoreError } from "../log.ts";
-import type { Plan } from "../plan/plan.ts";
-import { sharesCache } from "../plan/plan.ts";
+import { type Plan, sharesCache } from "../plan/plan.ts";
 import type { RunLease } from "../run/lease.ts";
-import type { Resources } from "./lease.ts";
-import { Lease } from "./lease.ts";
+import { Lease, type Resources } from "./lease.ts";
 import { mayWait } from "./spare.ts";
 
 interface EarlyLease {
@@ -16,7 +14,6 @@ interface EarlyLease {
 /** Supplies runs with leases, and prepares some ahead of their runs. Only a run with the same key gets such a lease. */
 export class EarlyStart {
   readonly #unclaimed = new Set<EarlyLease>();
-  readonly #releases = new Set<Promise<unknown>>();
   readonly #resources: Resources;
 
   constructor(resources: Resources) {
@@ -53,16 +50,12 @@ export class EarlyStart {
     return new Lease(plan, this.#resources);
   }
 
-  async close(): Promise<void> {
+  close(): void {
     for (const early of this.#unclaimed) this.#discard(early);
-    await Promise.all(this.#releases);
   }
 
   #discard(early: EarlyLease): void {
-    if (!this.#unclaimed.delete(early)) return;
-    const released = early.lease.release();
-    this.#releases.add(released);
-    void released.then(() => this.#releases.delete(released));
+    if (this.#unclaimed.delete(early)) this.#resources.track(early.lease.release());
   }
 }
 
@@ -75,15 +68,8 @@ function mayStartEarly({ parent, workplace, child }: Plan): boolean {
 /** The key has all that went into a lease. The guest's configuration is not part of it, since a run sends its own. */
 function keyOf(plan: Plan): string {
   const { call, agent, parent, child, session, keepsSession, workplace } = plan;
-  const isFork = call.initialContext === "parent";
   // Usage and other bookkeeping may be appended between the early start and the call.
-  const forkPoint = isFork && parent.history.findLast(({ type }) => type !== "usage" && type !== "custom")?.id;
-  return JSON.stringify([
-    processKey(child),
-    agent.name,
-    session ?? keepsSession,
-    workplace,
-    isFork && sharesCache(plan),
-    forkPoint,
-  ]);
+  const forkPoint = () => parent.history.findLast(({ type }) => type !== "usage" && type !== "custom")?.id;
+  const fork = call.initialContext === "parent" && [forkPoint(), sharesCache(plan)];
+  return JSON.stringify([processKey(child), agent.name, session ?? keepsSession, workplace, fork]);
 }

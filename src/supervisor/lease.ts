@@ -6,8 +6,7 @@ import type { Worktrees } from "../git/worktrees.ts";
 import { budgetFileOf } from "../guest/protocol.ts";
 import { ignoreError } from "../log.ts";
 import { handleOf } from "../plan/call.ts";
-import type { Plan } from "../plan/plan.ts";
-import { sharesCache } from "../plan/plan.ts";
+import { type Plan, sharesCache } from "../plan/plan.ts";
 import type { ReleaseOptions, RunLease, Workspace, WorktreeOutcome } from "../run/lease.ts";
 import type { Locks } from "../store/locks.ts";
 import type { Scratch } from "../store/scratch.ts";
@@ -23,6 +22,8 @@ export interface Resources {
   scratch: Scratch;
   launcher: Launcher;
   worktrees(): Promise<Worktrees>;
+  /** Makes the end of the session wait for `work`. */
+  track(work: Promise<unknown>): void;
 }
 
 /** Acquires a lock, a pool slot, a worktree, a session file and a child, in that order, and releases them in reverse. */
@@ -78,16 +79,11 @@ export class Lease implements RunLease {
 
     const spec = specFor(plan);
     const title = oneLine([`subagent: ${agent.name}`, handleOf(call)].filter(Boolean).join(" · "), 300);
-    const options = {
-      cwd: spec.process.cwd,
-      title,
-      context: call.initialContext ?? "empty",
-      sharesCache: sharesCache(plan),
-      parent,
-    };
+    const { initialContext: context = "empty" } = call;
+    const options = { cwd: spec.process.cwd, title, context, sharesCache: sharesCache(plan), parent };
     const { conversation, undo } = await openConversation(session, options);
     this.#cleanUps.push(async (prompted) => {
-      if (!(await lock.isHeld())) return;
+      if (!lock.isHeld()) return;
       if (!prompted) await undo();
       await rm(budgetFileOf(session.file), { force: true });
     });

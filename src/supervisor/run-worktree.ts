@@ -1,11 +1,11 @@
 import { worktreeEnvironment } from "../git/environment.ts";
-import { nameSome } from "../git/names.ts";
 import { isIntact, type Worktree, worktreeAt } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
 import { BOUNDARY_VARIABLE, type Boundary, readBoundary } from "../guest/boundary.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { RunWorktree } from "../run/lease.ts";
 import type { SessionFile } from "../store/session-file.ts";
+import { nameSome } from "../text.ts";
 
 /** Opens the worktree in which the plan's child works. Resolves with undefined when the child works in place. */
 export async function openRunWorktree(
@@ -24,14 +24,8 @@ export async function openRunWorktree(
     return lend(existing, worktrees);
   }
   const branch = parent.conversations.find(({ id }) => id === session.id)?.branch;
-  const options = {
-    name: agent.name,
-    key: session.id,
-    branch,
-    label: call.name,
-    setup: parent.settings.worktreeSetup,
-    signal,
-  };
+  const setup = parent.settings.worktreeSetup;
+  const options = { name: agent.name, key: session.id, branch, label: call.name, setup, signal };
   const opened = await worktrees.open(cwd, options);
   return opened && lend(opened, worktrees);
 }

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { createFindTool, createGrepTool } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
-import type { Plan } from "../plan/plan.ts";
+import type { RunDeps } from "../run/run.ts";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 const TOOLS = { grep: createGrepTool, find: createFindTool };
@@ -10,18 +10,15 @@ const TOOLS = { grep: createGrepTool, find: createFindTool };
  * Pi downloads `rg` and `fd` when its grep and find tools first run, which an offline child cannot do.
  * So each tool runs once here. One that still fails is named in the result, with Pi's reason.
  */
-export class SearchTools {
-  readonly #problems = new Map<string, Promise<string[]>>();
-
-  /** Resolves with a note for each search tool of the plan's that cannot work. */
-  async ensure({ child }: Plan): Promise<string[]> {
+export function searchToolFetcher(): RunDeps["ensureSearchTools"] {
+  const problems = new Map<string, Promise<string[]>>();
+  return async ({ child }) => {
     const { required, optional, inherited } = child.guest.tools;
-    const needed = Object.entries(TOOLS).filter(
-      ([name]) => [...required, ...optional].includes(name) || inherited?.[name],
-    );
-    for (const [name, create] of needed) if (!this.#problems.has(name)) this.#problems.set(name, tryTool(name, create));
-    return (await Promise.all(needed.map(([name]) => this.#problems.get(name) ?? []))).flat();
-  }
+    const isNeeded = (name: string) => [...required, ...optional].includes(name) || inherited?.[name];
+    const needed = Object.entries(TOOLS).filter(([name]) => isNeeded(name));
+    for (const [name, create] of needed) if (!problems.has(name)) problems.set(name, tryTool(name, create));
+    return (await Promise.all(needed.map(([name]) => problems.get(name) ?? []))).flat();
+  };
 }
 
 async function tryTool(name: string, create: (typeof TOOLS)[keyof typeof TOOLS]): Promise<string[]> {

@@ -1,10 +1,8 @@
 import type { Child, Launcher } from "../child/child.ts";
-import type { BootSpec, ProcessSpec } from "../child/spec.ts";
-import { processKey } from "../child/spec.ts";
+import { type BootSpec, type ProcessSpec, processKey } from "../child/spec.ts";
 import { logError } from "../log.ts";
 import type { Settings } from "../settings.ts";
-import type { Scratch } from "../store/scratch.ts";
-import type { Pool } from "./pool.ts";
+import type { Resources } from "./lease.ts";
 
 /** A boot takes a core for a while, so it waits until the calls that have just started are under way or over. */
 const BOOT_DELAY_MS = 200;
@@ -15,21 +13,18 @@ export function mayWait({ command }: ProcessSpec, { headStart }: Settings): bool
   return headStart && command === undefined;
 }
 
+type SpareResources = Pick<Resources, "launcher" | "pool" | "scratch" | "track">;
+
 /** Keeps one booted child in reserve, and hands it to the first launch that it fits. */
 export class SpareLauncher implements Launcher {
-  readonly #launcher: Launcher;
-  readonly #pool: Pool;
-  readonly #scratch: Scratch;
+  readonly #resources: SpareResources;
   /** What the spare is booted from. Absent while none is wanted. */
   #wanted: BootSpec | undefined;
   #spare: { key: string; child: Child } | undefined;
   #timer: NodeJS.Timeout | undefined;
-  readonly #endings = new Set<Promise<void>>();
 
-  constructor(launcher: Launcher, pool: Pool, scratch: Scratch) {
-    this.#launcher = launcher;
-    this.#pool = pool;
-    this.#scratch = scratch;
+  constructor(resources: SpareResources) {
+    this.#resources = resources;
   }
 
   /** From now on a spare is kept, until none has been asked for in five minutes without a run. */
@@ -45,8 +40,8 @@ export class SpareLauncher implements Launcher {
       return spare.child;
     }
     // The spare takes no slot, but it does not stay beside a full pool.
-    if (this.#pool.full) this.#discard();
-    return this.#launcher.launch(spec);
+    if (this.#resources.pool.full) this.#discard();
+    return this.#resources.launcher.launch(spec);
   }
 
   /** The supervisor calls this whenever a run begins to start, gets to work or ends. */
@@ -59,18 +54,20 @@ export class SpareLauncher implements Launcher {
     }, BOOT_DELAY_MS).unref();
   }
 
-  async close(): Promise<void> {
+  close(): void {
     clearTimeout(this.#timer);
     this.want(undefined);
-    await Promise.all(this.#endings);
   }
 
   #boot(): void {
-    if (!this.#wanted || this.#spare || this.#pool.full) return;
+    if (!this.#wanted || this.#spare || this.#resources.pool.full) return;
     try {
       // Pi writes this file only at a first message, and by then the child has been given its real one.
-      const guest = { ...this.#wanted.guest, sessionFile: this.#scratch.path(".jsonl") };
-      const spare = { key: processKey(this.#wanted), child: this.#launcher.launch({ ...this.#wanted, guest }) };
+      const guest = { ...this.#wanted.guest, sessionFile: this.#resources.scratch.path(".jsonl") };
+      const spare = {
+        key: processKey(this.#wanted),
+        child: this.#resources.launcher.launch({ ...this.#wanted, guest }),
+      };
       this.#spare = spare;
       spare.child.warm();
       void spare.child.exited.then(() => this.#spare === spare && this.#discard());
@@ -80,10 +77,7 @@ export class SpareLauncher implements Launcher {
   }
 
   #discard(): void {
-    const ending = this.#spare?.child.end(false);
+    if (this.#spare) this.#resources.track(this.#spare.child.end(false));
     this.#spare = undefined;
-    if (!ending) return;
-    this.#endings.add(ending);
-    void ending.then(() => this.#endings.delete(ending));
   }
 }

@@ -5,18 +5,16 @@ import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import type { Launcher } from "../child/child.ts";
 import type { BootSpec } from "../child/spec.ts";
 import type { Worktrees } from "../git/worktrees.ts";
-import type { Plan, Refusal } from "../plan/plan.ts";
-import { isRefusal } from "../plan/plan.ts";
-import type { RunDeps, RunOptions } from "../run/run.ts";
-import { Run } from "../run/run.ts";
-import type { Snapshot } from "../run/snapshot.ts";
-import { continuing, summarize } from "../run/snapshot.ts";
+import { ignoreError } from "../log.ts";
+import type { Plan } from "../plan/plan.ts";
+import { Run, type RunDeps, type RunOptions } from "../run/run.ts";
+import { continuing, type Snapshot, summarize } from "../run/snapshot.ts";
 import { Locks } from "../store/locks.ts";
 import { Scratch } from "../store/scratch.ts";
 import { sweepTrash } from "../trash.ts";
 import { EarlyStart } from "./early-start.ts";
 import { Pool } from "./pool.ts";
-import { SearchTools } from "./search-tools.ts";
+import { searchToolFetcher } from "./search-tools.ts";
 import { SpareLauncher } from "./spare.ts";
 import { UsageLedger } from "./usage-ledger.ts";
 
@@ -62,14 +60,11 @@ export class Supervisor {
     this.track(this.scratch.sweep());
     this.track(sweepTrash(this.agentDir));
     const pool = new Pool(options.poolSize);
-    const launcher = new SpareLauncher(options.launcher, pool, this.scratch);
-    this.#spare = launcher;
-    const searchTools = new SearchTools();
+    const shared = { pool, scratch: this.scratch, track: (work: Promise<unknown>) => this.track(work) };
+    this.#spare = new SpareLauncher({ ...shared, launcher: options.launcher });
     this.#ledger = new UsageLedger(options.onUsage);
-    this.#leases = new EarlyStart({
-      ...{ pool, launcher, locks: new Locks(), scratch: this.scratch },
-      worktrees: () => this.worktrees(),
-    });
+    const worktrees = () => this.worktrees();
+    this.#leases = new EarlyStart({ ...shared, launcher: this.#spare, locks: new Locks(), worktrees });
     this.#deps = {
       claimLease: (plan) => this.#leases.claim(plan),
       createLease: (plan) => this.#leases.create(plan),
@@ -87,7 +82,7 @@ export class Supervisor {
         await this.worktrees();
         return (await import("../git/recent-changes.ts")).filesChangedSince(cwd, since);
       },
-      ensureSearchTools: (plan) => searchTools.ensure(plan),
+      ensureSearchTools: searchToolFetcher(),
     };
   }
 
@@ -98,8 +93,8 @@ export class Supervisor {
   }
 
   /** Boots `plan`'s child ahead of its run, and keeps it until a run claims it or `until` aborts. */
-  prepare(plan: Plan | Refusal, until: AbortSignal): void {
-    if (isRefusal(plan) || this.#closed.signal.aborted) return;
+  prepare(plan: Plan | Error, until: AbortSignal): void {
+    if (plan instanceof Error || this.#closed.signal.aborted) return;
     this.#leases.prepare(plan, until);
     if (plan.parent.settings.headStart) void this.#deps.ensureSearchTools(plan);
   }
@@ -180,7 +175,9 @@ export class Supervisor {
   async close(cause: string): Promise<void> {
     this.#closed.abort(new Error(cause));
     for (const run of this.#active.values()) void run.stop(cause);
-    await Promise.all([this.#leases.close(), this.#spare.close(), ...this.#unreleased]);
+    this.#leases.close();
+    this.#spare.close();
+    await Promise.all(this.#unreleased);
   }
 
   get #runningCount(): number {
@@ -195,10 +192,11 @@ export class Supervisor {
     for (const listener of this.#listeners) listener(snapshot);
   }
 
-  /** Makes `close` wait for `work`. */
+  /** Makes `close` wait for `work`, whose failure is only logged. */
   track(work: Promise<unknown>): void {
-    this.#unreleased.add(work);
-    void work.then(() => this.#unreleased.delete(work));
+    const ended = work.catch(ignoreError("cleaning up"));
+    this.#unreleased.add(ended);
+    void ended.then(() => this.#unreleased.delete(ended));
   }
 
   #newId(): string {

@@ -2,8 +2,7 @@ import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import { logError } from "../log.ts";
 import { USAGE_KIND } from "../names.ts";
 import type { Snapshot } from "../run/snapshot.ts";
-import type { Spend } from "../run/usage.ts";
-import { addUsage } from "../run/usage.ts";
+import { addUsage, type Spend } from "../run/usage.ts";
 
 /** Adds up what each run spends on each model, until it is entered in the parent's totals. */
 export class UsageLedger {

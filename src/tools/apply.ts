@@ -5,8 +5,7 @@ import type { SubagentSession } from "../session/session.ts";
 import { reportDisposal } from "../session/worktree-report.ts";
 import { clip } from "../text.ts";
 import { checkMayEdit } from "./folder-gate.ts";
-import type { Invocation } from "./invocation.ts";
-import { textResult } from "./invocation.ts";
+import { type Invocation, textResult } from "./invocation.ts";
 
 /** The control tool's `apply` and `discard`. `id` is a run's, or the branch of a worktree. */
 export async function applyOrDiscard(

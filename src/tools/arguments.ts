@@ -28,14 +28,12 @@ export function normalizeArguments(value: unknown, shape: Shape, where = ""): un
   const fields = Object.entries(properties.calls ? hoistFlags(parsed) : parsed).flatMap(([key, given]) => {
     const field = Object.hasOwn(properties, key) ? properties[key] : undefined;
     if (!field && (given === null || given === "")) return [];
-    if (!field)
-      throw new Error(
-        `Unknown field "${oneLine(key, 50)}"${where && ` in ${where}`}; the fields are ${Object.keys(properties).join(", ")}.`,
-      );
-    const each =
-      key === "schema" && isMap(given)
-        ? JSON.stringify(given)
-        : normalizeArguments(given, field, where ? `${where}.${key}` : key);
+    if (!field) {
+      const known = Object.keys(properties).join(", ");
+      throw new Error(`Unknown field "${oneLine(key, 50)}"${where && ` in ${where}`}; the fields are ${known}.`);
+    }
+    const place = where ? `${where}.${key}` : key;
+    const each = key === "schema" && isMap(given) ? JSON.stringify(given) : normalizeArguments(given, field, place);
     // A script that found nothing to fan out over must not start a child on the bare `{item}`.
     const isEmptyFanOut =
       key === "items" && Array.isArray(given) && given.length === 0 && String(parsed.prompt).includes("{item}");
@@ -67,11 +65,6 @@ function hoistFlags(request: Record<string, unknown>): Record<string, unknown> {
   const hoisted = REQUEST_FLAGS.filter((flag) => calls.some((call) => isOn(call[flag])));
   const mixed = hoisted.find((flag) => !calls.every((call) => isOn(call[flag])) && !isOn(request[flag]));
   if (mixed) throw new Error(`"${mixed}" applies to a whole request, and only some calls have it; send two requests.`);
-  return {
-    ...request,
-    ...Object.fromEntries(hoisted.map((flag) => [flag, true])),
-    calls: calls.map((call) =>
-      Object.fromEntries(Object.entries(call).filter(([key]) => !REQUEST_FLAGS.includes(key))),
-    ),
-  };
+  const flags = Object.fromEntries(hoisted.map((flag) => [flag, true]));
+  return { ...request, ...flags, calls: calls.map(({ background, chain, ...call }) => call) };
 }

@@ -1,14 +1,13 @@
-import type { Run } from "../run/run.ts";
 import { activityOf, type Snapshot, summarizeAll } from "../run/snapshot.ts";
 import { sendMessage } from "../session/follow-up.ts";
 import { factsOf } from "../session/report.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { clip, count } from "../text.ts";
+import { waitAtMost } from "../waiting.ts";
 import { applyOrDiscard } from "./apply.ts";
-import { folderGate } from "./folder-gate.ts";
-import type { Invocation } from "./invocation.ts";
-import { liveViews, textResult, withProgress } from "./invocation.ts";
+import { type Invocation, liveViews, textResult, withProgress } from "./invocation.ts";
 import type { ControlInput } from "./schemas.ts";
+import { startOptions } from "./subagent.ts";
 
 const MAX_WAIT_SECONDS = 240;
 const DEFAULT_LIMIT = 2000;
@@ -26,13 +25,8 @@ export async function control(session: SubagentSession, input: ControlInput, inv
   if (!known) throw new Error(`No run has the id "${clip(id, 50)}"; send observe without an id to list them.`);
 
   if (action === "message") {
-    const moved = Promise.withResolvers<undefined>();
-    const { run, isNew } = await sendMessage(session, id, message, {
-      origin: "tool",
-      signal: invocation.signal,
-      plan: { checkFolder: folderGate(invocation) },
-      onBackground: () => moved.resolve(undefined),
-    });
+    const moved = Promise.withResolvers<void>();
+    const { run, isNew } = await sendMessage(session, id, message, startOptions(invocation, moved.resolve));
     if (!isNew || run.snapshot.background) return observation(run.snapshot, input, "Messaged");
     const ended = Promise.race([run.done, moved.promise]);
     const result = await withProgress(ended, supervisor, invocation, () => ({ runs: liveViews([run]) }));
@@ -45,7 +39,7 @@ export async function control(session: SubagentSession, input: ControlInput, inv
   if (run && action === "stop") await run.stop("Stopped by the main agent.");
   else if (run && waits) {
     const details = () => ({ runs: liveViews([run]), brief: "Waiting for" });
-    await withProgress(waitFor(run, timeoutSeconds, invocation.signal), supervisor, invocation, details);
+    await withProgress(waitAtMost(run.done, timeoutSeconds * 1000, invocation.signal), supervisor, invocation, details);
   }
   const snapshot = run?.snapshot ?? known;
   if (waits && !invocation.signal?.aborted) session.delivery.withdraw(snapshot);
@@ -59,10 +53,7 @@ function checked(input: ControlInput): ControlInput {
     [!id && action !== "observe", `${action} needs an "id"; send observe without one to list them.`],
     [!id && timeoutSeconds, 'A wait needs an "id"; send one, or leave out "timeoutSeconds" to list the runs.'],
     [action === "message" && !message?.trim(), 'message needs text; send it in "message".'],
-    [
-      action !== "message" && message,
-      `${action} takes no text; leave out "message", or send action "message" instead.`,
-    ],
+    [action !== "message" && message, `${action} takes no text; leave out "message", or send action "message".`],
     [timeoutSeconds < 0 || timeoutSeconds > MAX_WAIT_SECONDS, `Send a "timeoutSeconds" from 0 to ${MAX_WAIT_SECONDS}.`],
     [offset < 0, 'Send an "offset" of 0 or more.'],
     [limit < 1 || limit > MAX_LIMIT, `Send a "limit" from 1 to ${MAX_LIMIT}.`],
@@ -72,26 +63,12 @@ function checked(input: ControlInput): ControlInput {
   return input;
 }
 
-async function waitFor(run: Run, seconds: number, signal: AbortSignal | undefined): Promise<void> {
-  if (signal?.aborted) return;
-  const { promise, resolve } = Promise.withResolvers<unknown>();
-  const timer = setTimeout(resolve, seconds * 1000);
-  signal?.addEventListener("abort", resolve);
-  await Promise.race([run.done, promise]);
-  clearTimeout(timer);
-  signal?.removeEventListener("abort", resolve);
-}
-
 function identify({ id, agent, name, status, outcome }: Snapshot) {
   return { id, agent, name, status, outcome: outcome === "skipped" ? "stopped" : outcome };
 }
 
-function observation(
-  snapshot: Snapshot,
-  { offset = 0, limit = DEFAULT_LIMIT }: ControlInput,
-  brief?: string,
-  timedOut = false,
-) {
+function observation(snapshot: Snapshot, input: ControlInput, brief?: string, timedOut = false) {
+  const { offset = 0, limit = DEFAULT_LIMIT } = input;
   const { output, status, cause } = snapshot;
   const splitsPair = limit > 1 && (output.codePointAt(offset + limit - 1) ?? 0) > 0xffff;
   const end = offset + limit - Number(splitsPair);

@@ -1,7 +1,5 @@
-import type { FlowContext } from "../flow/flow.ts";
-import { Flow } from "../flow/flow.ts";
-import type { Unit } from "../flow/units.ts";
-import { isOver } from "../flow/units.ts";
+import { Flow, type FlowContext } from "../flow/flow.ts";
+import { isOver, type Unit } from "../flow/units.ts";
 import { checkMayWrite } from "../plan/powers.ts";
 import type { Run } from "../run/run.ts";
 import { summarize } from "../run/snapshot.ts";
@@ -52,13 +50,8 @@ export class FlowTool {
       prepare: (call, until, plan) => session.prepare(call, until, plan),
     };
 
-    const flow = units
-      ? await Flow.plan(
-          units.map((unit) => ({ model, ...unit })),
-          supervisor,
-          parent,
-        )
-      : this.#blocked;
+    const specs = units?.map((unit) => ({ model, ...unit }));
+    const flow = specs ? await Flow.plan(specs, supervisor, parent) : this.#blocked;
     if (!flow) throw new Error('No unit is blocked; send "units" to start a flow.');
     const abandoned = units && this.#blocked;
     this.#blocked = undefined;
@@ -75,27 +68,20 @@ export class FlowTool {
     await withProgress(work, supervisor, invocation, () => detailsOf(flow));
     if (flow.blocked) this.#blocked = flow;
 
-    const earlier = abandoned
-      ? ["", "The flow that was blocked before this one is given up:", ...describe(abandoned)]
-      : [];
-    const text = withinLimits([...describe(flow), ...earlier], supervisor.scratch);
+    const lines = describe(flow);
+    if (abandoned) lines.push("", "The flow that was blocked before this one is given up:", ...describe(abandoned));
     const succeeded = flow.units.every(({ stage }) => stage === "merged" || stage === "done");
-    return textResult(text, detailsOf(flow), !succeeded);
+    return textResult(withinLimits(lines, supervisor.scratch), detailsOf(flow), !succeeded);
   }
 }
 
 function describe(flow: Flow): string[] {
-  const sections = flow.units.flatMap((unit) => [
-    "",
-    `[${oneLine(unit.spec.id, 100)}] ${unit.stage}:`,
-    ...aboutUnit(unit),
-  ]);
-  const repair = flow.blocked
-    ? ["", 'The blocked unit has one repair: call subagent_flow again with "guidance" alone.']
-    : [];
   const countOf = (wanted: Unit["stage"]) => flow.units.filter(({ stage }) => stage === wanted).length;
   const empty = countOf("done") > 0 ? `; ${countOf("done")} had no commits` : "";
-  return [`${countOf("merged")}/${flow.units.length} merged into ${flow.branch}${empty}`, ...sections, ...repair];
+  const lines = [`${countOf("merged")}/${flow.units.length} merged into ${flow.branch}${empty}`];
+  for (const unit of flow.units) lines.push("", `[${oneLine(unit.spec.id, 100)}] ${unit.stage}:`, ...aboutUnit(unit));
+  if (flow.blocked) lines.push("", 'The blocked unit has one repair: call subagent_flow again with "guidance" alone.');
+  return lines;
 }
 
 function aboutUnit(unit: Unit): string[] {
@@ -109,17 +95,10 @@ function aboutUnit(unit: Unit): string[] {
 }
 
 function detailsOf({ units, branch }: Flow): Details {
-  return {
-    runs: [],
-    branch,
-    units: units.map(({ spec, stage, evidence, leftBehind, implementer, reviewer }) => ({
-      name: oneLine(spec.name ?? spec.id, 29),
-      stage,
-      evidence,
-      kept: leftBehind,
-      runs: [implementer, reviewer].flatMap((run) =>
-        run ? { ...summarize(run.snapshot, 1000), worktree: undefined } : [],
-      ),
-    })),
-  };
+  const viewOf = (run: Run | undefined) => (run ? { ...summarize(run.snapshot, 1000), worktree: undefined } : []);
+  const views = units.map(({ spec, stage, evidence, leftBehind, implementer, reviewer }) => {
+    const runs = [implementer, reviewer].flatMap(viewOf);
+    return { name: oneLine(spec.name ?? spec.id, 29), stage, evidence, kept: leftBehind, runs };
+  });
+  return { runs: [], branch, units: views };
 }

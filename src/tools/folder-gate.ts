@@ -2,12 +2,11 @@ import { randomUUID } from "node:crypto";
 import { accessSync, constants } from "node:fs";
 import { join } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
-import { WRITING_TOOLS } from "../guest/protocol.ts";
+import { isGiven, WRITING_TOOLS } from "../guest/protocol.ts";
 import type { PlanOptions } from "../plan/plan.ts";
-import { oneAtATime } from "../serial.ts";
 import { shellWord } from "../shell.ts";
 import { oneLine } from "../text.ts";
-import { allows } from "../tool-filter.ts";
+import { oneAtATime } from "../waiting.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** A tool that its gates let through fails on a file that is not there, or on text that is not in it. */
@@ -23,8 +22,7 @@ export function folderGate(invocation: Invocation): NonNullable<PlanOptions["che
   const refusals = new Map<string, Promise<string | undefined>>();
   const enqueue = oneAtATime();
   return async (folder, policy) => {
-    const isGiven = (name: string) =>
-      allows(policy, name) && !policy.limit?.withheld.includes(name) && policy.inherited?.[name] !== false;
+    const mayWrite = WRITING_TOOLS.some((name) => isGiven(policy, name));
     const path = join(folder, PROBE_FILE);
     // In a sandbox that mounts the folder read-only, `test -w` fails. Where the user cannot write either, it proves nothing.
     const command = `cd ${shellWord(folder)}${isWritable(folder) ? " && test -w ." : ""} # May a subagent work here?`;
@@ -32,15 +30,12 @@ export function folderGate(invocation: Invocation): NonNullable<PlanOptions["che
     const fileProbe = hasTool(invocation, "write")
       ? { write: { path: folder, content: "" } }
       : { edit: editProbe(path) };
-    const probes = WRITING_TOOLS.some(isGiven) ? { ...fileProbe, bash: { command } } : { read: { path } };
+    const probes = mayWrite ? { ...fileProbe, bash: { command } } : { read: { path } };
     for (const [name, input] of Object.entries(probes)) {
       const key = `${name} ${folder}`;
-      if (!refusals.has(key))
-        refusals.set(
-          key,
-          enqueue(() => refusalOf(name, input, invocation)),
-        );
-      const refusal = await refusals.get(key);
+      const asking = refusals.get(key) ?? enqueue(() => refusalOf(name, input, invocation));
+      refusals.set(key, asking);
+      const refusal = await asking;
       if (refusal)
         throw new Error(`A child may not work in ${folder}, since your own ${name} tool may not: ${refusal}`);
     }

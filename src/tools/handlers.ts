@@ -1,3 +1,4 @@
+import { CONTROL_TOOL, FLOW_TOOL, SUBAGENT_TOOL } from "../names.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { control } from "./control.ts";
 import type { FlowTool } from "./flow.ts";
@@ -13,13 +14,13 @@ export function createHandlers(session: SubagentSession) {
   let scripts: ScriptRuns | undefined;
   return {
     streamingCalls: new StreamingCallWatcher(session),
-    subagent(input: SubagentInput, invocation: Invocation) {
+    [SUBAGENT_TOOL](input: SubagentInput, invocation: Invocation) {
       // Listening to tool results costs every tool call a little, so it begins with the first script.
       if (invocation.script) scripts ??= new ScriptRuns(session.pi);
       return delegate(session, input, invocation, scripts);
     },
-    control: (input: ControlInput, invocation: Invocation) => control(session, input, invocation),
-    async flow(input: FlowInput, invocation: Invocation) {
+    [CONTROL_TOOL]: (input: ControlInput, invocation: Invocation) => control(session, input, invocation),
+    async [FLOW_TOOL](input: FlowInput, invocation: Invocation) {
       // The git code is loaded first, because Pi's loader hands out half-loaded modules to imports that overlap.
       flowTool ??= session.supervisor.worktrees().then(async () => new (await import("./flow.ts")).FlowTool(session));
       return (await flowTool).execute(input, invocation);

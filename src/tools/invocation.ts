@@ -1,7 +1,6 @@
 import type { AgentToolUpdateCallback, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { Run } from "../run/run.ts";
-import type { Snapshot } from "../run/snapshot.ts";
-import { summarizeTogether } from "../run/snapshot.ts";
+import { type Snapshot, summarizeTogether } from "../run/snapshot.ts";
 import { onActivity } from "../supervisor/activity.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Details } from "../ui/block.ts";
@@ -18,10 +17,8 @@ export interface Invocation {
 
 /** Runs as a live block needs them. */
 export function liveViews(runs: Run[]): Snapshot[] {
-  return summarizeTogether(
-    runs.map(({ snapshot }) => snapshot),
-    300,
-  );
+  const snapshots = runs.map(({ snapshot }) => snapshot);
+  return summarizeTogether(snapshots, 300);
 }
 
 /** Sends progress until `work` settles. */

@@ -2,10 +2,10 @@
 
 import { type Static, type TObject, Type } from "typebox";
 import { CONTROL_TOOL, FLOW_TOOL, SUBAGENT_TOOL } from "../names.ts";
-import type { Shape } from "./arguments.ts";
-import { normalizeArguments } from "./arguments.ts";
+import { normalizeArguments, type Shape } from "./arguments.ts";
 
 const text = (description?: string) => Type.Optional(Type.String({ description }));
+const texts = (description?: string) => Type.Optional(Type.Array(Type.String(), { description }));
 const whole = (description?: string) => Type.Optional(Type.Integer({ description }));
 const flag = (description: string) => Type.Optional(Type.Boolean({ description }));
 const oneOf = <const T extends string>(options: T[], description?: string) =>
@@ -13,6 +13,45 @@ const oneOf = <const T extends string>(options: T[], description?: string) =>
 export const BATCH = { minItems: 1, maxItems: 8 };
 
 // Models write properties in this order. The head start needs all else before a call's prompt.
+export const CALL = Type.Object({
+  agent: Type.String(),
+  name: text("Label"),
+  model: text("provider/id or fast, balanced, frontier"),
+  cwd: text(),
+  isolation: Type.Optional(oneOf(["worktree"], "For parallel edits")),
+  session: text("Handle; reuse to continue"),
+  initialContext: Type.Optional(oneOf(["empty", "parent"], "parent copies this chat")),
+  inactivityTimeout: whole("Seconds"),
+  timeout: whole("Seconds"),
+  items: texts("One run each, as {item} in the prompt; max 200"),
+  schema: text("JSON Schema of the answer"),
+  prompt: Type.String({ description: "The whole task. Write it last" }),
+});
+
+/** Only scripts are shown this. */
+const RUN = Type.Object({
+  id: Type.String(),
+  agent: Type.String(),
+  name: Type.String(),
+  item: text(),
+  outcome: text(),
+  output: text(),
+  data: Type.Optional(Type.Unknown()),
+  cause: text(),
+  model: text(),
+  cost: Type.Optional(Type.Number()),
+  worktree: Type.Optional(Type.Object({ path: Type.String(), branch: Type.String() })),
+});
+
+const UNIT = Type.Object({
+  id: Type.String(),
+  name: text(),
+  model: text(),
+  validation: Type.Array(Type.Object({ command: Type.String({ description: "A program; no shell" }), args: texts() })),
+  review: text("What commands cannot check"),
+  prompt: Type.String(),
+});
+
 export const SUBAGENT = {
   ...tool(
     SUBAGENT_TOOL,
@@ -21,44 +60,10 @@ export const SUBAGENT = {
     Type.Object({
       chain: flag("Run in order; {previous} in a prompt is the prior output"),
       background: flag("Return ids now; results arrive as messages"),
-      calls: Type.Array(
-        Type.Object({
-          agent: Type.String(),
-          name: text("Label"),
-          model: text("provider/id or fast, balanced, frontier"),
-          cwd: text(),
-          isolation: Type.Optional(oneOf(["worktree"], "For parallel edits")),
-          session: text("Handle; reuse to continue"),
-          initialContext: Type.Optional(oneOf(["empty", "parent"], "parent copies this chat")),
-          inactivityTimeout: whole("Seconds"),
-          timeout: whole("Seconds"),
-          items: Type.Optional(
-            Type.Array(Type.String(), { description: "One run each, as {item} in the prompt; max 200" }),
-          ),
-          schema: text("JSON Schema of the answer"),
-          prompt: Type.String({ description: "The whole task. Write it last" }),
-        }),
-        BATCH,
-      ),
+      calls: Type.Array(CALL, BATCH),
     }),
   ),
-  // Only scripts are shown this.
-  outputSchema: Type.Object({
-    runs: Type.Array(
-      Type.Object({
-        ...{
-          id: Type.String(),
-          agent: Type.String(),
-          name: Type.String(),
-          item: text(),
-          outcome: text(),
-          output: text(),
-        },
-        ...{ data: Type.Optional(Type.Unknown()), cause: text(), model: text(), cost: Type.Optional(Type.Number()) },
-        worktree: Type.Optional(Type.Object({ path: Type.String(), branch: Type.String() })),
-      }),
-    ),
-  }),
+  outputSchema: Type.Object({ runs: Type.Array(RUN) }),
 };
 
 export const CONTROL = {
@@ -82,35 +87,14 @@ export const FLOW = tool(
   FLOW_TOOL,
   "Build independent changes in parallel worktrees, and merge each into this branch if its validation passes. " +
     "Needs a clean tree. Send units, or guidance to repair a blocked one.",
-  Type.Object({
-    units: Type.Optional(
-      Type.Array(
-        Type.Object({
-          id: Type.String(),
-          name: text(),
-          model: text(),
-          validation: Type.Array(
-            Type.Object({
-              command: Type.String({ description: "A program; no shell" }),
-              args: Type.Optional(Type.Array(Type.String())),
-            }),
-          ),
-          review: text("What commands cannot check"),
-          prompt: Type.String(),
-        }),
-        BATCH,
-      ),
-    ),
-    guidance: text(),
-    model: text(),
-  }),
+  Type.Object({ units: Type.Optional(Type.Array(UNIT, BATCH)), guidance: text(), model: text() }),
 );
 
 export type SubagentInput = Static<typeof SUBAGENT.parameters>;
 export type ControlInput = Static<typeof CONTROL.parameters>;
 export type FlowInput = Static<typeof FLOW.parameters>;
 
-function tool<Schema extends TObject>(name: string, description: string, parameters: Schema) {
+function tool<Name extends string, Schema extends TObject>(name: Name, description: string, parameters: Schema) {
   const prepareArguments = (input: unknown) => normalizeArguments(input, parameters as Shape) as Static<Schema>;
   return { name, label: name, description, parameters, prepareArguments };
 }

@@ -3,8 +3,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { CONTROL_TOOL } from "../names.ts";
 import type { Run } from "../run/run.ts";
-import type { Snapshot } from "../run/snapshot.ts";
-import { resultStatusOf } from "../run/snapshot.ts";
+import { resultStatusOf, type Snapshot } from "../run/snapshot.ts";
 import { headerOf } from "../session/report.ts";
 
 /** Keeps track of the runs that scripts start. A script that is cut short takes their results with it. */

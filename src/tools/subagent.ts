@@ -1,13 +1,18 @@
 import { summarizeAll } from "../run/snapshot.ts";
 import { canControl } from "../session/delivery.ts";
 import { headerOf, reportRuns } from "../session/report.ts";
-import type { SubagentSession } from "../session/session.ts";
+import type { StartOptions, SubagentSession } from "../session/session.ts";
 import { folderGate } from "./folder-gate.ts";
-import type { Invocation } from "./invocation.ts";
-import { liveViews, textResult, withProgress } from "./invocation.ts";
+import { type Invocation, liveViews, textResult, withProgress } from "./invocation.ts";
 import type { SubagentInput } from "./schemas.ts";
-import type { ScriptRuns } from "./scripts.ts";
-import { scriptResult } from "./scripts.ts";
+import { type ScriptRuns, scriptResult } from "./scripts.ts";
+
+/** How a tool call starts runs. A script waits for its runs' values, so those cannot be sent to the background. */
+export function startOptions(invocation: Invocation, onBackground: () => void): StartOptions {
+  const { signal, script } = invocation;
+  const plan = { checkFolder: folderGate(invocation) };
+  return script ? { origin: "script", signal, plan } : { origin: "tool", signal, plan, onBackground };
+}
 
 /** The `subagent` tool. */
 export async function delegate(
@@ -18,18 +23,10 @@ export async function delegate(
 ) {
   const { supervisor } = session;
   const { chain, background } = input;
-  const { signal, script } = invocation;
+  const { script } = invocation;
   const calls = script ? input.calls.filter(({ items }) => items?.length !== 0) : input.calls;
-  const moved = Promise.withResolvers<undefined>();
-  const runs = await session.start(
-    { ...input, calls },
-    {
-      origin: script ? "script" : "tool",
-      signal,
-      plan: { checkFolder: folderGate(invocation) },
-      onBackground: script ? undefined : () => moved.resolve(undefined),
-    },
-  );
+  const moved = Promise.withResolvers<void>();
+  const runs = await session.start({ ...input, calls }, startOptions(invocation, moved.resolve));
   if (script) scripts?.add(script, runs);
   const forScript = () => (script ? { structuredContent: scriptResult(runs.map(({ snapshot }) => snapshot)) } : {});
 

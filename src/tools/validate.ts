@@ -1,11 +1,12 @@
 import { existsSync, rmSync } from "node:fs";
-import { delimiter, relative, resolve } from "node:path";
+import { delimiter, resolve } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
 import type { BashToolDetails } from "@earendil-works/pi-coding-agent";
 import { type Command, commandLine } from "../flow/units.ts";
 import { ownSearchFolders } from "../git/environment.ts";
 import { gitMaybe } from "../git/git.ts";
 import type { Worktree } from "../git/worktree.ts";
+import { movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { tetherCommands } from "../tether.ts";
 import type { Invocation } from "./invocation.ts";
@@ -47,6 +48,6 @@ export async function validate(
 /** A program in an ignored folder, such as .venv/bin/python, is only in the user's checkout. */
 async function locateProgram(program: string, { userRoot, path, cwd }: Worktree): Promise<string> {
   if (!program.includes("/") || existsSync(resolve(cwd, program))) return program;
-  const users = resolve(userRoot, relative(path, cwd), program);
+  const users = resolve(movedPath(cwd, path, userRoot), program);
   return existsSync(users) && (await gitMaybe(userRoot, ["check-ignore", "--", users])) ? users : program;
 }

@@ -1,13 +1,14 @@
 // A tool call's block in the chat.
 
 import type { Stage } from "../flow/units.ts";
-import type { WorktreeResult } from "../git/worktree.ts";
+import type { WorktreeResult } from "../library.d.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import { count, oneLine } from "../text.ts";
 import { collapsedCard, expandedCard, paragraph, worktreeLines } from "./card.ts";
 import {
   type Canvas,
   drawRows,
+  drawRuns,
   factLine,
   fitLine,
   type Row,
@@ -32,7 +33,7 @@ export interface Details {
   units?: UnitView[];
 }
 
-export interface UnitView {
+interface UnitView {
   name: string;
   stage: Stage;
   evidence?: string;
@@ -42,7 +43,7 @@ export interface UnitView {
   runs: Snapshot[];
 }
 
-export interface View {
+interface View {
   expanded: boolean;
   expandHint: string;
 }
@@ -71,45 +72,36 @@ export function drawBlock(details: Details, canvas: Canvas, { expanded, expandHi
     const names = runs.length > MAX_ROWS ? count(runs.length, "run") : runs.map(({ name }) => name).join(", ");
     return [factLine([`${brief} ${names}`], canvas)];
   }
-  if (units) {
-    const more = (unit: UnitView) => [
-      ...unit.runs.flatMap((run) => ["", ...expandedCard(run, canvas)]),
-      ...(unit.evidence ? paragraph(unit.evidence, "error", canvas) : []),
-      ...worktreeLines(unit.kept, canvas),
-    ];
-    const rows = units.map((unit) => unitRow(unit, canvas));
-    const table = drawRows(rows, canvas).flatMap((row, index) => [
-      row,
-      ...(expanded ? [] : evidenceLines(units[index], canvas)),
-    ]);
-    const totals = totalsLine(
-      rows.map(({ state }) => state),
-      units.flatMap((unit) => unit.runs),
-      canvas,
-    );
-    return [titleLine(`flow into ${branch}`, canvas), ...table, totals, ...(expanded ? units.flatMap(more) : [])];
-  }
-
+  if (units) return [titleLine(`flow into ${branch}`, canvas), ...drawUnits(units, canvas, expanded)];
   const [only] = runs;
   if (only && runs.length === 1) return expanded ? expandedCard(only, canvas) : collapsedCard(only, canvas, expandHint);
+
+  const calls = runs.map(({ agent, call }) => ({ agent, item: call.item }));
   const shown = mostTelling(runs);
   const hidden = runs.length - shown.length;
   return [
-    titleLine(
-      titleFor(
-        runs.map(({ agent, call }) => ({ agent, item: call.item })),
-        chain,
-      ),
-      canvas,
-    ),
-    ...drawRows(
-      shown.map((run) => rowOf(run, canvas)),
-      canvas,
-    ),
+    titleLine(titleFor(calls, chain), canvas),
+    ...drawRuns(shown, canvas),
     totalsLine(runs.map(stateOf), runs, canvas, hidden > 0 ? `${hidden} more in /subagents` : undefined),
-    ...(expanded ? shown.flatMap((run) => ["", ...expandedCard(run, canvas)]) : []),
+    ...(expanded ? cardsOf(shown, canvas) : []),
   ];
 }
+
+function drawUnits(units: UnitView[], canvas: Canvas, expanded: boolean): string[] {
+  const rows = units.map((unit) => unitRow(unit, canvas));
+  const table = drawRows(rows, canvas);
+  const [states, runs] = [rows.map(({ state }) => state), units.flatMap((unit) => unit.runs)];
+  const totals = totalsLine(states, runs, canvas);
+  if (!expanded) return [...table.flatMap((row, index) => [row, ...evidenceLines(units[index], canvas)]), totals];
+  const more = (unit: UnitView) => [
+    ...cardsOf(unit.runs, canvas),
+    ...(unit.evidence ? paragraph(unit.evidence, "error", canvas) : []),
+    ...worktreeLines(unit.kept, canvas),
+  ];
+  return [...table, totals, ...units.flatMap(more)];
+}
+
+const cardsOf = (runs: Snapshot[], canvas: Canvas) => runs.flatMap((run) => ["", ...expandedCard(run, canvas)]);
 
 /** Parallel runs of one agent are counted together. In a chain, only the runs of a step's items are. */
 export function titleFor(runs: { agent: string; item?: unknown }[], chain?: boolean): string {

@@ -1,14 +1,14 @@
 import type { KeybindingsManager, Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, type Focusable, type Keybinding, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import type { Agent } from "../agents/agent.ts";
+import { whileBusy } from "../supervisor/activity.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
-import { animate } from "./animation.ts";
 import { type Agents, conversations, drawLists, type Item, listItems, runsTitle } from "./lists.ts";
-import { factLine } from "./row.ts";
+import { FRAME_MS, factLine } from "./row.ts";
 import { type Frame, type KeyPress, runScreen, type Screen, taskScreen } from "./screens.ts";
 import { WORKTREE_HINTS, type WorktreeActions, WorktreePanel } from "./worktree-panel.ts";
 
-export interface BrowserOptions {
+interface BrowserOptions {
   tui: TUI;
   theme: Theme;
   keys: KeybindingsManager;
@@ -45,7 +45,7 @@ export class Browser implements Component, Focusable {
     // Worktrees come and go with the runs that have one.
     const inWorktrees = () => String(supervisor.active().flatMap(({ id, worktree }) => (worktree ? id : [])));
     let known = inWorktrees();
-    this.dispose = animate(supervisor, () => {
+    this.dispose = whileBusy(supervisor, FRAME_MS, () => {
       if (known !== inWorktrees()) this.#worktrees.refresh();
       known = inWorktrees();
       tui.requestRender();
@@ -59,10 +59,9 @@ export class Browser implements Component, Focusable {
   render(width: number): string[] {
     const { theme, keys } = this.#options;
     const margin = width > 12 ? " " : "";
-    const frame: Frame = {
-      ...{ theme, width: width - margin.length * 2, height: this.#height, now: Date.now(), focused: this.focused },
-      hint: (binding, action) => `${keys.getKeys(binding)[0]?.replace("escape", "esc") ?? ""} ${action}`,
-    };
+    const hint: Frame["hint"] = (key, action) => `${keys.getKeys(key)[0]?.replace("escape", "esc") ?? ""} ${action}`;
+    const canvas = { theme, width: width - margin.length * 2, now: Date.now() };
+    const frame = { ...canvas, height: this.#height, focused: this.focused, hint };
     const rule = theme.fg("border", "─".repeat(width));
     return [rule, ...(this.#screen?.draw(frame) ?? this.#drawLists(frame)).map((line) => margin + line), rule];
   }
@@ -94,10 +93,8 @@ export class Browser implements Component, Focusable {
     const { supervisor, agents } = this.#options;
     const runs = conversations(supervisor);
     const items = listItems(runs, this.#worktrees.entries, agents);
-    const at = Math.max(
-      0,
-      items.findIndex(({ id }) => id === this.#selected),
-    );
+    const selected = items.findIndex(({ id }) => id === this.#selected);
+    const at = Math.max(0, selected);
     // Until the user moves it, the cursor leaves an agent for the worktrees, which take a moment to be listed.
     if (items[at]?.run) this.#selected = items[at].id;
     return { runs, items, at };

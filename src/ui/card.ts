@@ -1,10 +1,11 @@
 // One run on several lines.
+
 import { homedir } from "node:os";
-import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
+import { getMarkdownTheme, type ThemeColor } from "@earendil-works/pi-coding-agent";
 import { Markdown, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { WorktreeResult } from "../git/worktree.ts";
-import { runningStep, type Snapshot, type Step } from "../run/snapshot.ts";
-import { count, oneLine, plain } from "../text.ts";
+import type { WorktreeResult } from "../library.d.ts";
+import { runningStep, type Snapshot } from "../run/snapshot.ts";
+import { count, oneLine, plain, present } from "../text.ts";
 import {
   type Canvas,
   dollars,
@@ -16,6 +17,7 @@ import {
   sinceOf,
   stateOf,
   statusOf,
+  textLine,
   tokensOf,
 } from "./row.ts";
 
@@ -25,7 +27,7 @@ const PREVIEW_LINES = 3;
 
 /** `expandHint` says how to see more. */
 export function collapsedCard(run: Snapshot, canvas: Canvas, expandHint: string): string[] {
-  const { status, outcome, tools, failedTools } = run;
+  const { status, outcome, tools, failedTools, worktree } = run;
   if (status !== "idle")
     return [...header(run, canvas), ...[...stepLines(run, canvas), ...liveLine(run, canvas)].slice(-LIVE_LINES)];
 
@@ -38,12 +40,8 @@ export function collapsedCard(run: Snapshot, canvas: Canvas, expandHint: string)
   return [
     ...header(run, canvas),
     ...text.slice(0, PREVIEW_LINES),
-    ...run.notes.slice(0, 1).map((note) => factLine([note], canvas, INDENT)),
-    factLine(
-      [used, run.worktree && `on ${run.worktree.branch}`, hidden > 0 && `${count(hidden, "more line")}`, expandHint],
-      canvas,
-      INDENT,
-    ),
+    ...facts(run.notes.slice(0, 1), canvas),
+    ...facts([used, worktree && `on ${worktree.branch}`, hidden > 0 && count(hidden, "more line"), expandHint], canvas),
   ];
 }
 
@@ -57,19 +55,15 @@ export function expandedCard(run: Snapshot, canvas: Canvas): string[] {
   return [
     ...header(run, canvas),
     ...paragraph(`Task  ${oneLine(call.prompt, 300)}`, "muted", canvas),
-    ...(earlier > 0 ? [factLine([`… ${count(earlier, "earlier step")} in /subagents`], canvas, INDENT)] : []),
+    ...facts([earlier > 0 && `… ${count(earlier, "earlier step")} in /subagents`], canvas),
     ...stepLines(run, canvas),
     ...liveLine(run, canvas),
     ...(text.length > 0 ? ["", ...text] : []),
-    ...(cut.length > 0 ? [factLine([`The whole ${cut.join(" and ")} is in /subagents`], canvas, INDENT)] : []),
+    ...facts([cut.length > 0 && `The whole ${cut.join(" and ")} is in /subagents`], canvas),
     "",
     ...worktreeLines(worktree, canvas),
     ...notes.flatMap((note) => paragraph(note, "warning", canvas)),
-    factLine(
-      [run.model, run.thinking, count(turns, "turn"), count(tools, "tool"), tokensOf(run), run.id],
-      canvas,
-      INDENT,
-    ),
+    ...facts([run.model, run.thinking, count(turns, "turn"), count(tools, "tool"), tokensOf(run), run.id], canvas),
     ...(session ? paragraph(`session ${session.id} · ${shortPath(session.cwd)} · ${origin}`, "dim", canvas) : []),
   ];
 }
@@ -84,21 +78,18 @@ export function header(run: Snapshot, canvas: Canvas): string[] {
 
 export function worktreeLines(worktree: WorktreeResult | undefined, canvas: Canvas): string[] {
   if (!worktree) return [];
-  return paragraph(
-    [`Worktree ${shortPath(worktree.path)}`, worktree.summary, worktree.apply].filter(Boolean).join("\n"),
-    "muted",
-    canvas,
-  );
+  const lines = present([`Worktree ${shortPath(worktree.path)}`, worktree.summary, worktree.apply]);
+  return paragraph(lines.join("\n"), "muted", canvas);
 }
 
-export function paragraph(
-  text: string,
-  color: "error" | "warning" | "muted" | "dim",
-  { theme, width }: Canvas,
-): string[] {
-  return wrapTextWithAnsi(plain(text), Math.max(2, width - INDENT.length)).map((line) =>
-    fitLine(INDENT + theme.fg(color, line), width),
-  );
+export function paragraph(text: string, color: ThemeColor, { theme, width }: Canvas): string[] {
+  const lines = wrapTextWithAnsi(plain(text), Math.max(2, width - INDENT.length));
+  return lines.map((line) => fitLine(INDENT + theme.fg(color, line), width));
+}
+
+/** A line of facts, unless there are none. */
+function facts(all: (string | false | undefined)[], canvas: Canvas): string[] {
+  return all.some(Boolean) ? [factLine(all, canvas, INDENT)] : [];
 }
 
 export function shortPath(text: string): string {
@@ -107,23 +98,20 @@ export function shortPath(text: string): string {
 
 function stepLines({ steps }: Snapshot, canvas: Canvas): string[] {
   const { theme, width, now } = canvas;
-  return steps.map(({ state, text, note, at }: Step) => {
+  return steps.map(({ state, text, note, at }) => {
     const mark = state === "message" ? theme.fg("accent", "›") : glyph(state === "running" ? "working" : state, canvas);
     const remark = note ? `  ${oneLine(note)}` : "";
     const after = state === "running" ? sinceOf(at, now) : remark;
     // The reason for a failure keeps its place, however long the command.
     const subject = fitLine(oneLine(text), Math.max(width >> 1, width - after.length - 4));
-    return fitLine(
-      `${INDENT}${mark} ${theme.fg("muted", subject)}${theme.fg(state === "failed" ? "error" : "dim", after)}`,
-      width,
-    );
+    const ending = theme.fg(state === "failed" ? "error" : "dim", after);
+    return fitLine(`${INDENT}${mark} ${theme.fg("muted", subject)}${ending}`, width);
   });
 }
 
 function liveLine(run: Snapshot, canvas: Canvas): string[] {
   if (run.status === "idle" || (runningStep(run) && !run.asking && !run.retry)) return [];
-  const text = canvas.theme.fg(run.asking ? "warning" : "dim", oneLine(statusOf(run, canvas.now)));
-  return [fitLine(`${INDENT}${text}`, canvas.width)];
+  return [textLine(statusOf(run, canvas.now), run.asking ? "warning" : "dim", canvas, INDENT)];
 }
 
 export function causeLines(run: Snapshot, canvas: Canvas): string[] {

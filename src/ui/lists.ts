@@ -1,8 +1,9 @@
 // The lists of /subagents: runs, worktrees and agents.
+
 import { visibleWidth } from "@earendil-works/pi-tui";
 import type { Agent } from "../agents/agent.ts";
-import type { Catalog } from "../agents/catalog.ts";
 import { READ_ONLY_TOOLS } from "../agents/dialects.ts";
+import type { Configuration } from "../plan/parent.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { oneLine } from "../text.ts";
@@ -13,6 +14,7 @@ import {
   duration,
   factLine,
   fitLine,
+  heading,
   type Row,
   rowOf,
   stateOf,
@@ -21,10 +23,7 @@ import {
 } from "./row.ts";
 import type { WorktreeEntry } from "./worktree-panel.ts";
 
-export interface Agents {
-  catalog: Catalog;
-  diagnostics: string[];
-}
+export type Agents = Pick<Configuration, "catalog" | "diagnostics">;
 
 /** Something that the cursor can be on. One that is no run, worktree or agent is a problem, which is its `id`. */
 export interface Item {
@@ -73,18 +72,11 @@ export function drawLists(items: Item[], cursor: number, height: number, canvas:
   const others = near.filter(({ run, entry }) => !run && !entry);
   const nameWidth = Math.min(24, Math.max(0, ...others.map(({ agent }) => agent?.name.length ?? 0)));
   const titled = (title: string, [first, ...rest]: string[][]) =>
-    first ? [[fitLine(canvas.theme.bold(title), canvas.width), ...first], ...rest] : [];
-  const blocks = [
-    ...rowsOf(({ run }) => run && runRow(run, canvas)),
-    ...titled(
-      "Worktrees",
-      rowsOf(({ entry }) => entry && worktreeRow(entry)),
-    ),
-    ...titled(
-      "Agents",
-      others.map((item) => agentLines(item, markOf(item), nameWidth, canvas)),
-    ),
-  ];
+    first ? [[heading(title, canvas), ...first], ...rest] : [];
+  const runs = rowsOf(({ run }) => run && runRow(run, canvas));
+  const worktrees = rowsOf(({ entry }) => entry && worktreeRow(entry));
+  const agents = others.map((item) => agentLines(item, markOf(item), nameWidth, canvas));
+  const blocks = [...runs, ...titled("Worktrees", worktrees), ...titled("Agents", agents)];
   const lines = blocks.flat();
   const cursorLine = blocks.slice(0, Math.min(cursor, height)).flat().length;
   const top = Math.max(0, Math.min(cursorLine - ((height - 1) >> 1), lines.length - height));

@@ -1,8 +1,9 @@
 // One line for one run, and the pieces that every view shares.
+
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
 import { activityOf, resultStatusOf, runningStep, type Snapshot } from "../run/snapshot.ts";
-import { count, oneLine } from "../text.ts";
+import { count, oneLine, present } from "../text.ts";
 
 export const FRAME_MS = 100;
 
@@ -70,18 +71,21 @@ export function rowOf(run: Snapshot, { now, width }: Canvas): Row {
   const more = wide
     ? [tokensOf(run), count(turns, "turn"), count(tools, "tool"), thinking, model?.replace(/^[^/]*\//, "")]
     : [];
-  const extras = [...more, dollars(run.cost), elapsedOf(run, now)].flatMap((extra) => extra || []);
+  const extras = present([...more, dollars(run.cost), elapsedOf(run, now)]);
   return { state: stateOf(run), name, text: statusOf(run, now), extras };
+}
+
+export function drawRuns(runs: Snapshot[], canvas: Canvas): string[] {
+  const rows = runs.map((run) => rowOf(run, canvas));
+  return drawRows(rows, canvas);
 }
 
 /** Draws rows with their names in one column. Every field is taken as untrusted text. */
 export function drawRows(rows: Row[], canvas: Canvas): string[] {
   const { theme, width } = canvas;
   const names = rows.map(({ name }) => oneLine(name, 60));
-  const nameWidth = Math.min(
-    Math.max(...names.map(visibleWidth)),
-    Math.max(6, Math.floor(width / (rows.length > 1 ? 4 : 3))),
-  );
+  const roomForNames = Math.max(6, Math.floor(width / (rows.length > 1 ? 4 : 3)));
+  const nameWidth = Math.min(Math.max(...names.map(visibleWidth)), roomForNames);
   const tags = rows.map(({ tag = "" }) => oneLine(tag, 14));
   const tagWidth = Math.max(...tags.map((tag) => (tag ? visibleWidth(tag) + 2 : 0)));
   return rows.map(({ state, cursor = "", text: raw, extras = [], calm }, index) => {
@@ -112,9 +116,18 @@ export function fitLine(line: string, width: number): string {
   return visibleWidth(line) <= width ? line : truncateToWidth(line, width, "…");
 }
 
+/** One line of untrusted text in one colour. */
+export function textLine(text: string, color: ThemeColor, { theme, width }: Canvas, indent = ""): string {
+  return theme.fg(color, cut(indent + oneLine(text, width + 1), width, false));
+}
+
+export function heading(text: string, { theme, width }: Canvas): string {
+  return fitLine(theme.bold(oneLine(text)), width);
+}
+
 /** A dim line of facts, of which the empty ones are left out. */
-export function factLine(facts: (string | false | undefined)[], { theme, width }: Canvas, indent = ""): string {
-  return theme.fg("dim", cut(indent + oneLine(facts.filter(Boolean).join(" · "), width + 1), width, false));
+export function factLine(facts: (string | false | undefined)[], canvas: Canvas, indent = ""): string {
+  return textLine(present(facts).join(" · "), "dim", canvas, indent);
 }
 
 export function tally(states: State[]): string[] {

@@ -1,4 +1,5 @@
 // The screens that `enter` opens from the lists of /subagents.
+
 import { Input, type Keybinding, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import type { Agent } from "../agents/agent.ts";
 import { messageOf } from "../errors.ts";
@@ -6,7 +7,7 @@ import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { oneLine } from "../text.ts";
 import { causeLines, header, paragraph, shortPath } from "./card.ts";
-import { type Canvas, factLine, fitLine, stateOf, statusOf } from "./row.ts";
+import { type Canvas, factLine, fitLine, heading, stateOf, statusOf, textLine } from "./row.ts";
 import { Transcript } from "./transcript.ts";
 
 export interface Frame extends Canvas {
@@ -44,15 +45,13 @@ export function runScreen(first: Snapshot, supervisor: Supervisor, tui: TUI, sen
       else prompt.input.handleInput(data);
     },
     draw(frame) {
-      const { theme, width, now, height, hint } = frame;
+      const { width, now, height, hint } = frame;
       const run = supervisor.snapshot(first.id) ?? first;
       if (run.session) transcript ??= new Transcript(run.session.file, run.session.cwd, tui);
       const isOver = run.status === "idle";
       const waiting = run.unread.length > 0 ? ` · not read yet: ${run.unread.join(" | ")}` : "";
       const state = `${stateOf(run) === "done" ? "Done" : statusOf(run, now)}${waiting}`;
-      const status = run.cause
-        ? causeLines(run, frame).slice(0, height - 5)
-        : [fitLine(theme.fg("muted", oneLine(state, 400)), width)];
+      const status = run.cause ? causeLines(run, frame).slice(0, height - 5) : [textLine(state, "muted", frame)];
       const footer = [...status, ...prompt.draw(frame)];
       const room = Math.max(0, height - 2 - footer.length);
       const body = transcript?.render(width, room, run.phase === "writing" ? run.output : "") ?? [];
@@ -75,7 +74,7 @@ export function taskScreen({ name, description, file }: Agent, tui: TUI, start: 
   return {
     handleKey: ({ data }) => prompt.input.handleInput(data),
     draw: (frame) => [
-      fitLine(frame.theme.bold(oneLine(`A task for ${name}`)), frame.width),
+      heading(`A task for ${name}`, frame),
       ...paragraph(`${shortPath(file)}\n${description}`, "muted", frame).slice(0, frame.height - 4),
       ...prompt.draw(frame),
       factLine([frame.hint("tui.input.submit", "start"), frame.hint("tui.select.cancel", "back")], frame),

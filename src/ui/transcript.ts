@@ -1,6 +1,5 @@
 import { statSync } from "node:fs";
-import type { AssistantMessage, ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
-import { contentText } from "@earendil-works/pi-ai";
+import { type AssistantMessage, contentText, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, Spacer, type TUI } from "@earendil-works/pi-tui";
 import { readBytes } from "../files.ts";
@@ -79,10 +78,8 @@ export class Transcript {
     }
     const back = Math.min(up, Math.max(0, total - height));
     this.#place = back > 0 ? { items, up: back } : undefined;
-    return blocks
-      .reverse()
-      .flat()
-      .slice(Math.max(0, total - back - height), total - back);
+    const lines = blocks.reverse().flat();
+    return lines.slice(Math.max(0, total - back - height), total - back);
   }
 
   #draw(component: Component): readonly string[] {
@@ -130,16 +127,9 @@ export class Transcript {
 
   #tool(call: ToolCall, result?: ToolResultMessage): Component {
     const { name, id, arguments: args } = defused(call);
-    const renderers = BUILT_IN[name]?.(this.#cwd) as pi.ToolRenderers | undefined;
-    const component = new pi.ToolExecutionComponent(
-      name,
-      id,
-      args,
-      { showImages: false },
-      renderers ?? {},
-      this.#tui,
-      this.#cwd,
-    );
+    const renderers = (BUILT_IN[name]?.(this.#cwd) ?? {}) as pi.ToolRenderers;
+    const options = { showImages: false };
+    const component = new pi.ToolExecutionComponent(name, id, args, options, renderers, this.#tui, this.#cwd);
     if (result) component.updateResult(defused(result));
     component.setExpanded(this.#expanded);
     return component;

@@ -1,10 +1,9 @@
 import type { ExtensionAPI, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import type { Run } from "../run/run.ts";
-import type { Snapshot } from "../run/snapshot.ts";
-import { isDrawnInChat } from "../run/snapshot.ts";
+import { isDrawnInChat, type Snapshot } from "../run/snapshot.ts";
+import { whileBusy } from "../supervisor/activity.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
-import { animate } from "./animation.ts";
-import { type Canvas, drawRows, factLine, rowOf, type State, stateOf, tally } from "./row.ts";
+import { type Canvas, drawRuns, FRAME_MS, factLine, type State, stateOf, tally } from "./row.ts";
 
 const KEY = "subagents";
 const MAX_LINES = 6;
@@ -13,13 +12,8 @@ const URGENCY: State[] = ["needs you", "working", "queued", "failed", "stopped",
 export function drawWidget(runs: Snapshot[], canvas: Canvas): string[] {
   const sorted = runs.toSorted((a, b) => URGENCY.indexOf(stateOf(a)) - URGENCY.indexOf(stateOf(b)));
   const rest = sorted.length > MAX_LINES ? sorted.splice(MAX_LINES - 1) : [];
-  const rows = drawRows(
-    sorted.map((run) => rowOf(run, canvas)),
-    canvas,
-  );
-  return rest.length > 0
-    ? [...rows, factLine([`… ${rest.length} more`, ...tally(rest.map(stateOf)), "/subagents"], canvas)]
-    : rows;
+  const more = [`… ${rest.length} more`, ...tally(rest.map(stateOf)), "/subagents"];
+  return [...drawRuns(sorted, canvas), ...(rest.length > 0 ? [factLine(more, canvas)] : [])];
 }
 
 /** The rows above the editor. */
@@ -46,19 +40,17 @@ export class Widget {
 
   /** Takes the runs that have no live block of their own in the chat. */
   add(all: Run[]): void {
-    const runs = all.filter(
-      ({ snapshot: { background, origin } }) => background || (origin !== "tool" && origin !== "flow"),
-    );
+    const hasBlock = ({ background, origin }: Snapshot) => !background && (origin === "tool" || origin === "flow");
+    const runs = all.filter(({ snapshot }) => !hasBlock(snapshot));
     if (runs.length === 0) return;
     for (const { snapshot } of runs) this.#ids.add(snapshot.id);
     this.#ui.setWidget(KEY, (tui, theme) => ({
-      dispose: animate(this.#supervisor, () => tui.requestRender()),
+      dispose: whileBusy(this.#supervisor, FRAME_MS, () => tui.requestRender()),
       invalidate() {},
       render: (width) => {
         if (this.#hidden || width < 3) return [];
-        const shown = [...this.#ids]
-          .flatMap((id) => this.#supervisor.snapshot(id) ?? [])
-          .filter((run) => !isDrawnInChat(run));
+        const latest = [...this.#ids].flatMap((id) => this.#supervisor.snapshot(id) ?? []);
+        const shown = latest.filter((run) => !isDrawnInChat(run));
         return drawWidget(shown, { theme, width: width - 2, now: Date.now() }).map((line) => ` ${line}`);
       },
     }));

@@ -1,11 +1,12 @@
 // The worktrees in /subagents: the keys that act on one, and its diff.
+
 import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import { messageOf } from "../errors.ts";
 import type { Worktree } from "../git/worktree.ts";
-import { oneLine, plain } from "../text.ts";
+import { plain } from "../text.ts";
 import { paragraph, shortPath } from "./card.ts";
-import { type Canvas, factLine, fitLine } from "./row.ts";
+import { type Canvas, factLine, fitLine, heading } from "./row.ts";
 import type { Screen } from "./screens.ts";
 
 export interface WorktreeEntry {
@@ -65,7 +66,7 @@ export class WorktreePanel {
         top = Math.max(0, Math.min(top, lines.length - length));
         const shown = Array.from({ length }, (_, row) => plain(lines[top + row]?.slice(0, MAX_LINE_LENGTH) ?? ""));
         return [
-          fitLine(theme.bold(oneLine(worktree.branch)), width),
+          heading(worktree.branch, frame),
           ...shown.map((line) => fitLine(theme.fg(DIFF_COLORS[line.charAt(0)] ?? "text", line), width)),
           ...notice,
           factLine([...WORKTREE_HINTS, hint("tui.select.cancel", "back"), "↑↓ scroll"], frame),

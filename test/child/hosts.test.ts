@@ -1,8 +1,8 @@
 import { chmodSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, vi } from "vitest";
-import { expandHome } from "../../src/files.ts";
 import { tooOld } from "../../src/host.ts";
+import { expandHome } from "../../src/paths.ts";
 import { delegate } from "../support/model.ts";
 import { PI, ROOT } from "../support/pi.ts";
 import { test } from "../support/test.ts";

@@ -82,12 +82,27 @@ describe("faults of the child process", () => {
     expect((await run(box, "x", {}, ["no-such-pi"])).text).toContain("could not be started: spawn no-such-pi ENOENT");
   });
 
-  test("a dialog at start-up, which Pi cannot answer, is named", async ({ box }) => {
-    const asking =
-      'export default (pi) => pi.on("session_start", async (_, ctx) => { if (process.env.PI_SUBAGENT_DEPTH) await ctx.ui.confirm("Proceed?", ""); });';
+  test("a dialog at start-up reaches the user, and can be left by Escape", async ({ box }) => {
+    const asking = `export default (pi) => pi.on("session_start", async (_, ctx) => {
+      if (process.env.PI_SUBAGENT_DEPTH) process.env.ANSWER = await ctx.ui.confirm("Proceed?", "");
+    });`;
     box.write(join(box.agentDir, "extensions/ask.ts"), asking);
-    const { text } = await box.start().delegate({ agent: "general", prompt: "x" });
-    expect(text).toContain('An extension asked "Proceed?" at start-up');
+    const pi = box.start();
+    const isDialog = ({ method }) => method === "confirm";
+    const prompt = box.model.script(bash("echo $ANSWER"), ({ last }) => last);
+    const [asked, result] = [pi.next(isDialog), pi.delegate({ agent: "general", name: "work", prompt })];
+    const { id, title } = await asked;
+    pi.write({ type: "extension_ui_response", id, confirmed: true });
+    expect([title, (await result).text]).toEqual([
+      "[general · work] Proceed?",
+      expect.stringContaining("completed:\ntrue"),
+    ]);
+
+    const [askedAgain, stopped] = [pi.next(isDialog), pi.delegate({ agent: "general", prompt })];
+    await askedAgain;
+    await pi.send("abort");
+    expect((await stopped).text).toContain("stopped:");
+    await until(() => box.processes().length === 0);
   });
 
   test.for(["settings.json", "trust.json"])(

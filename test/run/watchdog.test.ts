@@ -28,7 +28,7 @@ test("an announced retry delay is not inactivity", async ({ fake }) => {
 
 test("a busy child is warned at 80% of its time, and then timed out", async ({ fake }) => {
   const { run, child } = await running(fake, { timeout: 100 });
-  const warnings = () => child.sent.filter(({ message }) => message?.includes("time_low")).length;
+  const warnings = () => child.sent.filter(({ message }) => message?.includes("time-low")).length;
   await pass(79);
   expect(warnings()).toBe(0);
   await pass(20);

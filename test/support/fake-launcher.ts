@@ -25,11 +25,8 @@ class FakeChild {
     this.isWarm = true;
   }
 
-  async start(spec) {
+  async start(spec, listener) {
     this.spec = spec;
-  }
-
-  listen(listener) {
     this.listener = listener;
   }
 

@@ -3,7 +3,7 @@ import { initTheme } from "@earendil-works/pi-coding-agent";
 import { stripTerminalSequences, visibleWidth } from "@earendil-works/pi-tui";
 import * as fc from "fast-check";
 import { afterEach, describe, expect, vi } from "vitest";
-import { animate } from "../../src/ui/animation.ts";
+import { whileBusy } from "../../src/supervisor/activity.ts";
 import { drawBlock } from "../../src/ui/block.ts";
 import { Browser } from "../../src/ui/browser.ts";
 import { renderCall, renderResult } from "../../src/ui/renderers.ts";
@@ -250,7 +250,7 @@ test("no timer runs while nothing does", () => {
   vi.useFakeTimers();
   const listeners = [];
   const supervisor = { isBusy: false, subscribe: (listener) => listeners.push(listener) };
-  animate(supervisor, () => {});
+  whileBusy(supervisor, 100, () => {});
   const timers = [true, true, false].map((isBusy) => {
     supervisor.isBusy = isBusy;
     listeners[0]();

@@ -1,0 +1,25 @@
+/** Returns a function that runs each task after the one before it has settled, whichever way. */
+export function oneAtATime(): <T>(task: () => T | Promise<T>) => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (task) => {
+    const result = last.then(task);
+    // The caller hears of a failure through `result`.
+    last = Promise.allSettled([result]);
+    return result;
+  };
+}
+
+/** Calls `listener` when `signal` aborts, or at once if it has. Returns the function that stops listening. */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (signal?.aborted) listener();
+  signal?.addEventListener("abort", listener);
+  return () => signal?.removeEventListener("abort", listener);
+}
+
+/** Waits for `event`, but for no longer than `ms`, and not after `signal` has aborted. */
+export async function waitAtMost(event: Promise<unknown>, ms: number, signal?: AbortSignal): Promise<void> {
+  const over = Promise.withResolvers<void>();
+  const timer = setTimeout(over.resolve, ms);
+  await Promise.race([event, over.promise]).finally(onAbort(signal, over.resolve));
+  clearTimeout(timer);
+}
