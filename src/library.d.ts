@@ -121,6 +121,8 @@ export interface Worktrees {
 export interface Disposal {
   /** The user's files that changed. */
   applied: string[];
+  /** A folder in the trash with those of them that a git filter keeps a part of out of git, as they were before. */
+  originals?: string;
   /** Branches with commits of the child's that were neither applied nor removed. */
   otherBranches: string[];
   /** `files`, in the folder's `files/`, are those that no commit held, and `bundle` is a git bundle of the branch. */

@@ -78,6 +78,6 @@ function worktreeActions(worktrees: Worktrees, cwd: string): WorktreeActions {
   return {
     list: async () => Promise.all((await worktrees.list(cwd)).map(describe)),
     diff: (worktree) => worktrees.diff(worktree),
-    dispose: async (action, worktree) => reportDisposal(action, worktree.branch, await worktrees[action](worktree)),
+    dispose: async (action, worktree) => reportDisposal(action, worktree, await worktrees[action](worktree), cwd),
   };
 }

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
 import { messageOf } from "../errors.ts";
 import { type Checkout, checkGitVersion, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
-import { abortRebase, commitWork, fastForward, rebase } from "../git/merge.ts";
+import { abortRebase, commitWork, fastForward, rebase, squash } from "../git/merge.ts";
 import { changes } from "../git/stage.ts";
 import { isIntact, type Worktree } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
@@ -99,6 +100,8 @@ export class Flow {
 
   async repair(context: FlowContext, guidance: string, model?: string): Promise<void> {
     const unit = this.blocked as Unit;
+    this.#reclaimWorktrees();
+    if (isOver(unit)) return this.#mergeInOrder(context);
     const task = unit.implementer?.snapshot.session ? "" : `${unit.spec.prompt}\n\n`;
     const prompt = `${task}Your work was not merged.\n\n${unit.evidence}\n\n${guidance}`;
     Object.assign(unit, { repaired: true, evidence: undefined });
@@ -111,6 +114,7 @@ export class Flow {
 
   /** Gives up on what is not merged. Work stays where it is; worktrees without any are removed. */
   async end(): Promise<void> {
+    if (this.blocked) this.#reclaimWorktrees();
     for (const unit of this.units) {
       if (!isOver(unit)) await this.#setAside(unit, unit.stage === "blocked" ? "failed" : "stopped");
     }
@@ -134,7 +138,23 @@ export class Flow {
       await this.#setAside(unit, "failed");
     }
     await Promise.allSettled(this.#work.values());
-    if (!this.blocked || context.signal.aborted) await this.end();
+    if (!this.blocked || context.signal.aborted) return this.end();
+    for (const { worktree } of this.units) if (worktree) this.#setup.worktrees.holds.release(worktree);
+  }
+
+  /** While the flow is blocked its worktrees are free, so one may have been applied or discarded since. */
+  #reclaimWorktrees(): void {
+    for (const unit of this.units) {
+      if (isOver(unit) || !unit.worktree) continue;
+      if (existsSync(unit.worktree.gitDir)) unit.worktree = this.#setup.worktrees.holds.take(unit.worktree, "open");
+      else {
+        Object.assign(unit, {
+          worktree: undefined,
+          evidence: "It was applied or discarded while the flow was blocked.",
+        });
+        this.#stage(unit, "stopped");
+      }
+    }
   }
 
   /** Resolves with evidence of what a repair could put right, and throws what it could not. */
@@ -146,7 +166,7 @@ export class Flow {
     if (!isIntact(worktree)) throw new Error(`Its worktree ${worktree.path} was deleted or cut off from git.`);
     const said = clip(built.output, 2000);
     if (built.outcome !== "completed") return `The implementer did not complete: ${built.cause}\n${said}`.trim();
-    const refusal = await commitWork(worktree, oneLine(unit.spec.prompt, 72), signal).catch(messageOf);
+    const refusal = await commitWork(worktree, branch, oneLine(unit.spec.prompt, 72), signal).catch(messageOf);
     if (refusal) return `Its work could not be committed:\n${refusal}\n\nThe implementer said: ${said}`;
 
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
@@ -203,6 +223,7 @@ export class Flow {
   /** Returns what the implementer is asked to do. A conflict is set up for it, since a sandbox may forbid it to rebase. */
   async #readyForRepair({ conflicted, worktree }: Unit, { signal }: FlowContext): Promise<string> {
     const { root, branch } = this.#setup;
+    if (conflicted && worktree) await squash(worktree, signal);
     const conflicts = conflicted && worktree ? await rebase(worktree, await tipOf(root, branch), signal) : [];
     if (conflicts.length === 0) return "Commit the repair.";
     return `A rebase on ${branch} has stopped at conflicts in ${conflicts.join(", ")}. Resolve them, and finish it if you can.`;

@@ -2,25 +2,32 @@
 
 import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { isFile } from "../files.ts";
 import { shellWord } from "../shell.ts";
 import { nameSome } from "../text.ts";
+import { copyToTrash } from "../trash.ts";
 import { changedFiles, checkoutAt, git } from "./git.ts";
 import type { SavedWork } from "./save.ts";
-import { commitTree, mergeTrees, stageVisibleFiles, withIndexCopy } from "./snapshot.ts";
+import { commitTree, listFiltered, mergeTrees, stageVisibleFiles, withIndexCopy } from "./snapshot.ts";
 import { changedGitlinks, changes } from "./stage.ts";
 import { updateRecord, type Worktree } from "./worktree.ts";
 
 /** Throws when the file at `path` may not be changed. */
 export type FileCheck = (path: string) => Promise<void>;
 
-/** Returns the files that changed. Throws, with nothing changed, when the work conflicts with the checkout's files. */
-export async function applyWork(worktree: Worktree, { start, tip }: SavedWork, checkFile?: FileCheck) {
+/** Throws, with nothing changed, when the work conflicts with the checkout's files. */
+export async function applyWork(
+  agentDir: string,
+  worktree: Worktree,
+  { start, tip }: SavedWork,
+  checkFile?: FileCheck,
+) {
   const { root, path } = worktree;
-  if (tip === start) return [];
+  if (tip === start) return { applied: [] };
   const checkout = await checkoutAt(root);
   if (!checkout) throw refusal(`${root} is no git checkout with a commit.`);
   return withIndexCopy(checkout, async (options) => {
-    const { tree } = await stageVisibleFiles(root, options);
+    const [{ tree }, filtered] = await Promise.all([stageVisibleFiles(root, options), listFiltered(root)]);
     const ours = await commitTree(root, tree, [start], "The files of the main checkout");
     const merged = await mergeTrees(root, ours, tip);
     if (!merged.isClean) {
@@ -37,10 +44,20 @@ export async function applyWork(worktree: Worktree, { start, tip }: SavedWork, c
     const inTheWay = [...obstacles].filter((file) => !deleted.has(file));
     const advice = "Move those away, and apply again.";
     if (inTheWay.length > 0) throw refusal(`the work would overwrite: ${nameSome(inTheWay)}. ${advice}`);
-    for (const file of changed) await checkFile?.(join(root, file.path));
-    const update = ["read-tree", "-m", "-u", "--no-sparse-checkout", "--no-recurse-submodules", tree, merged.tree];
+
+    // A file that the child only took out of git, to ignore it, stays. Another letter case may name the same file.
+    const added = new Set(filesWith("A").map((file) => file.toLowerCase()));
+    const staying = new Set([...deleted].filter((file) => isFile(join(path, file)) && !added.has(file.toLowerCase())));
+    const applied = changed.flatMap((file) => (staying.has(file.path) ? [] : file.path));
+    for (const file of applied) await checkFile?.(join(root, file));
+    if (staying.size > 0) await git(root, ["update-index", "--force-remove", "--", ...staying], options);
+    const before = staying.size > 0 ? await git(root, ["write-tree"], options) : tree;
+
+    const partlyInGit = applied.filter((file) => filtered.has(file));
+    const originals = partlyInGit.length > 0 ? await copyToTrash(agentDir, root, partlyInGit) : undefined;
+    const update = ["read-tree", "-m", "-u", "--no-sparse-checkout", "--no-recurse-submodules", before, merged.tree];
     await git(root, update, options);
-    return changed.map((file) => file.path);
+    return { applied, originals };
   });
 }
 

@@ -1,12 +1,14 @@
 // The files that git does not bring into a worktree, and without which it would not behave like the user's checkout.
+
 import { existsSync } from "node:fs";
-import { appendFile, cp } from "node:fs/promises";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { appendFile, cp, mkdir, symlink } from "node:fs/promises";
+import { basename, dirname, join, posix, relative, resolve } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
+import { isFolder, isLink, realPathOf } from "../files.ts";
 import { logError } from "../log.ts";
 import { isInside } from "../paths.ts";
 import { type Checkout, gitList, gitMaybe } from "./git.ts";
-import { isRepository, LIST_UNTRACKED } from "./snapshot.ts";
+import { LIST_UNTRACKED } from "./snapshot.ts";
 import { IN_PROJECT_FOLDER } from "./worktree.ts";
 
 const INCLUDE_FILE = ".worktreeinclude";
@@ -20,17 +22,36 @@ export async function copyLocalFiles(checkout: Checkout, path: string): Promise<
   const agentDir = resolve(path, "../../..");
   const isOurs = (file: string) =>
     file.includes(`${IN_PROJECT_FOLDER}/`) || (isInside(root, agentDir) && isInside(agentDir, join(root, file)));
-  const files = lists.flat().filter((file) => !isOurs(file) && !existsSync(join(path, file)));
-  const failed: string[] = [];
+  const files = new Set(lists.flat());
+  const [copied, failed] = [new Set<string>(), [] as string[]];
   for (const file of files) {
-    const options = { recursive: true, force: false, preserveTimestamps: true, verbatimSymlinks: isRepository(file) };
-    await cp(join(root, file), join(path, file), options).catch((error) => {
+    if (isOurs(file) || existsSync(join(path, file))) continue;
+    try {
+      const target = await copy(root, file, path);
+      if (target) files.add(target);
+      copied.add(file);
+    } catch (error) {
       logError("copying a file into a worktree", error);
       failed.push(file);
-    });
+    }
   }
-  if (files.length > 0) await hideFromGit(path, new Set(files));
+  if (copied.size > 0) await hideFromGit(path, copied);
   return failed;
+}
+
+/** A link into the checkout must lead into the worktree. Its target is returned, since that has to be there too. */
+async function copy(root: string, file: string, path: string): Promise<string | undefined> {
+  const [source, destination] = [join(root, file), join(path, file)];
+  const target = realPathOf(source);
+  const isLinkInside = isLink(source) && target !== source && isInside(root, target);
+  if (!isLinkInside) {
+    const verbatimSymlinks = isFolder(source) && !isLink(source);
+    await cp(source, destination, { recursive: true, force: false, preserveTimestamps: true, verbatimSymlinks });
+    return undefined;
+  }
+  await mkdir(dirname(destination), { recursive: true });
+  await symlink(relative(dirname(source), target), destination, isFolder(target) ? "junction" : "file");
+  return relative(root, target);
 }
 
 async function configFiles({ root, prefix }: Checkout): Promise<string[]> {
@@ -55,8 +76,10 @@ async function includedFiles(root: string): Promise<string[]> {
 /** A worktree that starts from a commit lacks the user's untracked files, so their copies would look like work. */
 async function hideFromGit(path: string, copied: Set<string>): Promise<void> {
   const visible = (await gitList(path, LIST_UNTRACKED)).filter((file) => copied.has(file));
-  const ignoreFileOf = (file: string) => join(path, dirname(file), ".gitignore");
-  for (const file of visible.filter((each) => !existsSync(ignoreFileOf(each)))) {
-    await appendFile(ignoreFileOf(file), `/.gitignore\n/${basename(file).replace(/[\\*?[ ]/g, "\\$&")}\n`);
+  for (const file of visible) {
+    const ignoreFile = posix.join(posix.dirname(file), ".gitignore");
+    // This does nothing unless that file is tracked.
+    await gitMaybe(path, ["update-index", "--assume-unchanged", "--", ignoreFile]);
+    await appendFile(join(path, ignoreFile), `\n/.gitignore\n/${basename(file).replace(/[\\*?[ ]/g, "\\$&")}\n`);
   }
 }

@@ -1,32 +1,60 @@
 // The steps by which a worktree's commits get onto the user's branch, with the user's hooks.
 
 import { onAbort } from "../waiting.ts";
+import { checkResolved, conflictsIn } from "./conflicts.ts";
 import { worktreeEnvironment } from "./environment.ts";
-import { currentBranch, type GitOptions, git, gitList, gitMaybe, isAncestor, tipOf } from "./git.ts";
+import { currentBranch, type GitOptions, git, gitList, gitMaybe, headOf, isAncestor, tipOf } from "./git.ts";
+import { foreignBase } from "./reflog.ts";
 import { isRebasing, startOf } from "./save.ts";
 import { OWN_IDENTITY } from "./snapshot.ts";
 import { stageForCommit } from "./stage.ts";
+import { updateSubmodules } from "./submodules.ts";
 import { updateRecord, type Worktree } from "./worktree.ts";
 
 const PLAIN_REBASE = ["rebase.updateRefs=false", "rebase.autoSquash=false", "rerere.enabled=false"];
 
-/** Commits what was left uncommitted, finishes a rebase, and gets HEAD onto the branch. Throws why it cannot. */
-export async function commitWork(worktree: Worktree, message: string, signal: AbortSignal): Promise<void> {
+/**
+ * Commits what was left uncommitted, finishes a rebase, and gets HEAD onto the worktree's branch, which is to be merged
+ * `into` another. Throws why it cannot.
+ */
+export async function commitWork(worktree: Worktree, into: string, message: string, signal: AbortSignal) {
   const { path, branch } = worktree;
-  const conflicted = await conflictsIn(path);
-  const markers = ["grep", "-l", "-E", "^(<{7}|>{7}) ", "--", ...conflicted.map((file) => `:(literal)${file}`)];
-  const unresolved = conflicted.length > 0 && (await gitMaybe(path, markers));
-  if (unresolved) throw new Error(`Conflict markers are left in:\n${unresolved}`);
+  const ref = `refs/heads/${branch}`;
+  await checkResolved(worktree);
+  const isElsewhere = (await currentBranch(path)) !== branch && !isRebasing(worktree);
+  const foreign = isElsewhere && (await foreignBase(path, ref));
+  if (foreign && !(await isAncestor(path, foreign, `refs/heads/${into}`))) {
+    throw new Error(`HEAD builds on ${foreign.slice(0, 7)}, which is not this unit's work; redo it on ${branch}.`);
+  }
+  // The child may have checked out a branch of the user's, which must not get our commit.
+  if (isElsewhere) await git(path, ["update-ref", "--no-deref", "HEAD", await headOf(path)]);
 
   const options = await committing(worktree, signal);
-  if (await stageForCommit(worktree)) {
-    await git(path, ["commit", "--quiet", isRebasing(worktree) ? "--no-edit" : `--message=${message}`], options);
-  }
+  const wording = isRebasing(worktree) ? ["--no-edit", "--cleanup=strip"] : [`--message=${message}`];
+  if (await stageForCommit(worktree)) await git(path, ["commit", "--quiet", ...wording], options);
   if (isRebasing(worktree)) await git(path, ["rebase", "--continue"], options);
-  if ((await currentBranch(path)) === branch) return;
-  if (!(await isAncestor(path, `refs/heads/${branch}`, "HEAD"))) throw new Error(`HEAD has diverged from ${branch}.`);
-  await git(path, ["update-ref", `refs/heads/${branch}`, "HEAD"]);
-  await git(path, ["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
+  if (!isElsewhere) return;
+  if (!(await isAncestor(path, ref, "HEAD"))) throw new Error(`HEAD has diverged from ${branch}.`);
+  await git(path, ["update-ref", ref, "HEAD"]);
+  await git(path, ["symbolic-ref", "HEAD", ref]);
+}
+
+/** Makes one commit of the worktree's own, with all their messages, so that a rebase shows all conflicts at once. */
+export async function squash(worktree: Worktree, signal: AbortSignal): Promise<void> {
+  const { path } = worktree;
+  const base = await startOf(worktree, await headOf(path));
+  const messages = await gitList(path, [
+    "log",
+    "-z",
+    "--reverse",
+    "--no-show-signature",
+    "--format=%B",
+    `${base}..HEAD`,
+  ]);
+  if (messages.length < 2) return;
+  await git(path, ["reset", "--soft", base]);
+  const commit = ["commit", "--quiet", "--no-verify", `--message=${messages.join("\n")}`];
+  await git(path, commit, await committing(worktree, signal));
 }
 
 /** Replays the worktree's own commits on `onto`. At a conflict it stops, and returns the files to resolve. */
@@ -47,11 +75,14 @@ export async function rebase(worktree: Worktree, onto: string, signal: AbortSign
     if (conflicts.length > 0) return conflicts;
     await abortRebase(worktree);
     throw error;
+  } finally {
+    await updateSubmodules(path);
   }
 }
 
 export async function abortRebase(worktree: Worktree): Promise<void> {
   if (isRebasing(worktree)) await git(worktree.path, ["rebase", "--abort"]);
+  await updateSubmodules(worktree.path);
 }
 
 /** Moves `branch` from `from` to exactly `to`. False when it is no longer at `from`. */
@@ -72,10 +103,6 @@ export async function fastForward(root: string, branch: string, from: string, to
     if (!hook.signal.aborted) throw error;
   }
   return true;
-}
-
-function conflictsIn(path: string): Promise<string[]> {
-  return gitList(path, ["diff", "-z", "--name-only", "--diff-filter=U"]);
 }
 
 /** The options for a command that makes commits, and may run hooks. */

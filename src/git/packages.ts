@@ -1,9 +1,10 @@
 // Lets a worktree use the user's installed Node packages.
 
 import { existsSync } from "node:fs";
-import { copyFile, mkdir, readdir, readFile, realpath, symlink, writeFile } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
+import { copyFile, mkdir, readdir, readFile, realpath, rm, symlink, writeFile } from "node:fs/promises";
+import { dirname, join, relative, sep } from "node:path";
 import { codeOf } from "../errors.ts";
+import { isLink, textOf } from "../files.ts";
 import { ancestorsOf, isInside, movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { gitList, gitMaybe } from "./git.ts";
@@ -13,39 +14,55 @@ import type { Worktree } from "./worktree.ts";
 export async function linkRootPackages({ userRoot, path }: Worktree): Promise<void> {
   const owner = ancestorsOf(userRoot).find((folder) => existsSync(join(folder, "node_modules")));
   if (!owner) return;
-  await symlink(join(owner, "node_modules"), join(dirname(path), "node_modules"), "junction").catch((error) => {
-    if (codeOf(error) !== "EEXIST") throw error;
-  });
+  await replaceLink(join(owner, "node_modules"), join(dirname(path), "node_modules"));
+}
+
+/** The links lead nowhere once the project has moved. */
+export async function relinkPackages(worktree: Worktree): Promise<void> {
+  const link = join(dirname(worktree.path), "node_modules");
+  if (!isLink(link) || existsSync(link)) return;
+  await Promise.all([linkRootPackages(worktree), linkPackages(worktree)]);
 }
 
 /**
- * Links the `node_modules` of packages below the root, and the root's programs, which hooks and scripts call by path.
+ * Links the `node_modules` of packages below the root, and the root's programs and direct dependencies, which hooks,
+ * scripts and configuration files name by path.
  * Links to the repository's own packages are pointed at the worktree's copies, or its tests would run the user's code.
  */
 export async function linkPackages({ root, path }: Worktree): Promise<void> {
+  const manifest = textOf(join(root, "package.json"));
+  const isDependency = (name: string) => manifest.includes(`"${relative("node_modules", name).replaceAll(sep, "/")}"`);
   // Entry by entry, since `node_modules/` in .gitignore would not match one link for the whole.
   const link = async (dir: string, linksAll: boolean): Promise<void> => {
     for (const entry of await readdir(join(root, dir), { withFileTypes: true })) {
       const name = join(dir, entry.name);
       if (entry.isDirectory() && /^(@|\.bin$)/.test(entry.name)) await link(name, linksAll || entry.name === ".bin");
-      else if (!entry.name.startsWith(".") && existsSync(join(root, name))) {
+      else if (!entry.name.startsWith(".") && existsSync(join(root, name)) && !existsSync(join(path, name))) {
         const source = entry.isSymbolicLink() ? await realpath(join(root, name)) : join(root, name);
         const isOwn = isOwnCode(root, source);
-        if (!isOwn && !linksAll) continue;
+        if (!isOwn && !linksAll && !isDependency(name)) continue;
         await mkdir(join(path, dir), { recursive: true });
         const script = entry.isFile() && dir.endsWith(".bin") && (await portableScript(root, source));
         if (script) await writeFile(join(path, name), script, { mode: 0o755 });
         // Windows has junctions only for folders.
         else if (entry.isFile() && process.platform === "win32") await copyFile(source, join(path, name));
-        else await symlink(isOwn ? movedPath(source, root, path) : source, join(path, name), "junction");
+        else await replaceLink(isOwn ? movedPath(source, root, path) : source, join(path, name));
       }
     }
   };
-  for (const manifest of await gitList(path, ["ls-files", "-z", "--", ":(glob)**/package.json"])) {
-    const modules = join(dirname(manifest), "node_modules");
-    if (!existsSync(join(root, modules)) || existsSync(join(path, modules))) continue;
+  for (const file of await gitList(path, ["ls-files", "-z", "--", ":(glob)**/package.json"])) {
+    const modules = join(dirname(file), "node_modules");
+    if (!existsSync(join(root, modules))) continue;
     if (await gitMaybe(root, ["check-ignore", "--", modules])) await link(modules, modules !== "node_modules");
   }
+}
+
+/** A link that is there and works stays, since another worktree's set-up may have made it. */
+async function replaceLink(target: string, link: string): Promise<void> {
+  if (isLink(link) && !existsSync(link)) await rm(link, { force: true });
+  await symlink(target, link, "junction").catch((error) => {
+    if (codeOf(error) !== "EEXIST") throw error;
+  });
 }
 
 function isOwnCode(root: string, file: string): boolean {

@@ -6,6 +6,7 @@ import { createTrashEntry, deleteFolder, move } from "../trash.ts";
 import { git } from "./git.ts";
 import type { SavedWork } from "./save.ts";
 import { checkedOutSubmodules, detachSubmodule } from "./submodules.ts";
+import { isUnnameable } from "./unsaved.ts";
 import { IN_PROJECT_FOLDER, isIntact, type Worktree } from "./worktree.ts";
 
 /** Searching for deltas takes longer than all the rest of a large `apply`, and the trash need not be small. */
@@ -39,6 +40,8 @@ async function trashWork(agentDir: string, worktree: Worktree, { start, tip, uns
   const folder = await createTrashEntry(agentDir, basename(path));
   const bundle = hasCommits ? join(folder, "commits.bundle") : undefined;
   if (bundle) await git(root, ["bundle", "create", "--quiet", bundle, `refs/heads/${branch}`, "^HEAD"], NO_DELTAS);
-  for (const entry of entries) await move(join(path, entry), join(folder, "files", entry));
+  // A file that cannot be named goes along with the whole folder.
+  const moved = entries.some(isUnnameable) ? [""] : entries;
+  for (const entry of moved) await move(join(path, entry), join(folder, "files", entry));
   return { folder, files: entries, bundle };
 }

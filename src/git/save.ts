@@ -3,7 +3,9 @@
 import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
+import { checkResolved } from "./conflicts.ts";
 import { currentBranch, git, gitMaybe, headOf, isAncestor, tipOf } from "./git.ts";
+import { commitsSwitchedFrom, foreignBase } from "./reflog.ts";
 import { commitTree, mergeTrees, OWN_IDENTITY } from "./snapshot.ts";
 import { changes, needsStaging, stageForCommit } from "./stage.ts";
 import { unsavedWork } from "./unsaved.ts";
@@ -22,8 +24,11 @@ export interface SavedWork {
   unsaved: string[];
 }
 
-/** Leaves the worktree on its branch with nothing uncommitted. When its folder is gone, only the branch counts. */
-export async function saveWork(worktree: Worktree): Promise<SavedWork> {
+/**
+ * Leaves the worktree on its branch with nothing uncommitted. When its folder is gone, only the branch counts.
+ * A merge with open conflicts throws, unless the work is only saved for the trash.
+ */
+export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise<SavedWork> {
   const { root, path, branch } = worktree;
   if (!isIntact(worktree)) {
     const tip = await tipOf(root, branch);
@@ -37,6 +42,8 @@ export async function saveWork(worktree: Worktree): Promise<SavedWork> {
     commitsSwitchedFrom(path),
   ]);
   const isOnBranch = checkedOut === branch;
+  // What a rebase stopped at goes on a side branch, and so is never applied.
+  if (/^(U.|.U|AA) /m.test(status) && !isRebasing(worktree) && !isForTrash) await checkResolved(worktree);
   const isCollected = !status && isOnBranch && !(await needsStaging(worktree, head));
   const tip = isCollected ? head : await collectOnBranch(worktree, head, isOnBranch);
   return {
@@ -81,9 +88,11 @@ async function collectOnBranch(worktree: Worktree, head: string, isOnBranch: boo
   if (isOnBranch) return latest;
 
   const onBranch = (await gitMaybe(path, ["rev-parse", "--verify", `refs/heads/${branch}`])) ?? latest;
-  const tip = isRebasing(worktree) ? onBranch : ((await combine(path, latest, onBranch)) ?? latest);
-  for (const commit of [latest, onBranch]) {
-    if (commit !== worktree.base && !(await isAncestor(path, commit, tip))) await branchOff(worktree, commit);
+  const foreign = await foreignBase(path, onBranch);
+  const combined = () => (foreign ? transplant(path, foreign, latest, onBranch) : combine(path, latest, onBranch));
+  const tip = isRebasing(worktree) ? onBranch : await combined();
+  for (const commit of [latest, onBranch].filter((each) => each !== worktree.base && each !== foreign)) {
+    if (!(await isAncestor(path, commit, tip))) await branchOff(worktree, commit);
   }
   if (isRebasing(worktree)) await git(path, ["rebase", "--quit"]);
   const checkOut = ["checkout", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules", "-B", branch, tip];
@@ -91,13 +100,20 @@ async function collectOnBranch(worktree: Worktree, head: string, isOnBranch: boo
   return tip;
 }
 
-/** A commit with the changes of both. Undefined when they conflict. */
-async function combine(path: string, one: string, other: string): Promise<string | undefined> {
+/** A commit with the changes of both, or `one` when they conflict. */
+async function combine(path: string, one: string, other: string): Promise<string> {
   const common = await gitMaybe(path, ["merge-base", one, other]);
   if (common === other) return one;
   if (common === one) return other;
   const merged = common ? await mergeTrees(path, one, other) : undefined;
-  return merged?.isClean ? commitTree(path, merged.tree, [one, other], MESSAGE) : undefined;
+  return merged?.isClean ? commitTree(path, merged.tree, [one, other], MESSAGE) : one;
+}
+
+/** A commit that adds to `onto` only what changed from `foreign` to `latest`, or `onto` itself when that conflicts. */
+async function transplant(path: string, foreign: string, latest: string, onto: string): Promise<string> {
+  if (latest === foreign) return onto;
+  const merged = await mergeTrees(path, await commitTree(path, `${onto}^{tree}`, [foreign], MESSAGE), latest);
+  return merged.isClean ? commitTree(path, merged.tree, [onto], MESSAGE) : onto;
 }
 
 /** Names the branches of the commits that the child made and then switched away from. One without a branch gets one. */
@@ -117,14 +133,4 @@ async function branchOff({ path, branch }: Worktree, commit: string): Promise<st
   const name = `${branch}-side-${commit.slice(0, 7)}`;
   await git(path, ["update-ref", `refs/heads/${name}`, commit]);
   return name;
-}
-
-/** The commits that the worktree's HEAD left by a checkout, and had not come to by one. */
-async function commitsSwitchedFrom(path: string): Promise<string[]> {
-  const log = await git(path, ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]);
-  // The latest entry comes first, and the last is that of the worktree's making.
-  const entries = log.split("\n").slice(0, -1);
-  const isSwitch = (entry = "") => /^\w+ checkout: /.test(entry);
-  const left = entries.filter((entry, index) => !isSwitch(entry) && isSwitch(entries[index - 1]));
-  return left.map((entry) => entry.slice(0, entry.indexOf(" ")));
 }

@@ -1,8 +1,10 @@
 // The user's files as a git tree, taken without touching their index.
+
 import { randomUUID } from "node:crypto";
 import { existsSync, lstatSync } from "node:fs";
 import { copyFile, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
+import { isFile } from "../files.ts";
 import { type Checkout, type GitOptions, git, gitError, gitList, runGit } from "./git.ts";
 
 const MAX_UNTRACKED_BYTES = 50 * 1024 * 1024;
@@ -38,7 +40,11 @@ export async function withIndexCopy<T>({ gitDir }: Checkout, use: (options: GitO
 
 export async function stageVisibleFiles(root: string, options: GitOptions): Promise<VisibleFiles> {
   const sizeOf = (file: string) => lstatSync(join(root, file), { throwIfNoEntry: false })?.size ?? 0;
-  const untracked = await gitList(root, LIST_UNTRACKED, options);
+  const [untracked, tracked] = await Promise.all([gitList(root, LIST_UNTRACKED, options), listTracked(root)]);
+  const unwatched = tracked.flatMap(({ file, isWatched }) => (isWatched || !isFile(join(root, file)) ? [] : file));
+  for (const mark of unwatched.length > 0 ? ["--no-assume-unchanged", "--no-skip-worktree"] : []) {
+    await git(root, ["update-index", mark, "--", ...unwatched], options);
+  }
   const excluded = untracked.filter((file) => isRepository(file) || sizeOf(file) > MAX_UNTRACKED_BYTES);
   const exclusions = excluded.map((file) => `:(exclude,literal)${file}`);
   const args = ["add", "--all", "--sparse", "--ignore-errors", "--", ...exclusions];
@@ -48,6 +54,20 @@ export async function stageVisibleFiles(root: string, options: GitOptions): Prom
   const onlySkippedFiles = exit.code === 1 && unreadable.length > 0;
   if (exit.code !== 0 && !onlySkippedFiles) throw gitError(args, exit);
   return { tree: await git(root, ["write-tree"], options), leftOut: [...excluded, ...unreadable] };
+}
+
+/** Git can be told not to look at a tracked file, which people do for their local changes to it. */
+export async function listTracked(root: string): Promise<{ file: string; isWatched: boolean }[]> {
+  const records = await gitList(root, ["ls-files", "-z", "-v"]);
+  return records.map((record) => ({ file: record.slice(2), isWatched: !/^[a-zS]/.test(record) }));
+}
+
+/** The tracked files of which a filter may keep a part out of git, as nbstripout does with a notebook's outputs. */
+export async function listFiltered(root: string): Promise<Set<string>> {
+  const losesNothing = ["!filter", "-filter", "filter=lfs", "filter=git-crypt"];
+  return new Set(
+    await gitList(root, ["ls-files", "-z", "--", ...losesNothing.map((state) => `:(exclude,attr:${state})`)]),
+  );
 }
 
 /** Git lists untracked files one by one, but a repository among them as its folder. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isCheckout } from "../files.ts";
 import { isInside } from "../paths.ts";
-import { git, gitMaybe } from "./git.ts";
+import { git, gitMaybe, headOf } from "./git.ts";
 import { gitDirOf } from "./worktree.ts";
 
 /** Each submodule that the user has becomes a worktree of their copy: no network, and its commits stay theirs. */
@@ -17,6 +17,18 @@ export async function addSubmodules(root: string, path: string): Promise<void> {
   }
 }
 
+/** Moves each submodule to the commit that the index has for it, which a rebase does not do. */
+export async function updateSubmodules(path: string): Promise<void> {
+  for (const name of await submodulePaths(path)) {
+    const folder = join(path, name);
+    const commit = isCheckout(folder) && (await gitMaybe(path, ["rev-parse", "--verify", `:0:${name}`]));
+    if (!commit || commit === (await headOf(folder))) continue;
+    await keepHead(folder);
+    await git(folder, ["checkout", "--quiet", "--detach", commit]);
+    await updateSubmodules(folder);
+  }
+}
+
 /** The folders of the submodules that are checked out below `path`, at any depth. */
 export async function checkedOutSubmodules(path: string): Promise<string[]> {
   const folders = (await submodulePaths(path)).map((name) => join(path, name));
@@ -28,12 +40,15 @@ export async function checkedOutSubmodules(path: string): Promise<string[]> {
 export async function detachSubmodule(folder: string): Promise<() => Promise<unknown>> {
   const gitDir = gitDirOf(folder);
   if (!gitDir || !existsSync(join(gitDir, "commondir"))) return async () => {};
-  // A commit that only this checkout knows would be lost with it.
-  if (!(await git(folder, ["for-each-ref", "--count=1", "--contains", "HEAD"]))) {
-    await git(folder, ["branch", `subagent/${await git(folder, ["rev-parse", "--short", "HEAD"])}`]);
-  }
+  await keepHead(folder);
   const repository = resolve(gitDir, "../..");
   return () => git(repository, ["worktree", "remove", folder], { env: { GIT_DIR: repository } });
+}
+
+/** Gives a branch to a commit that only this checkout knows, and that would be lost with it. */
+async function keepHead(folder: string): Promise<void> {
+  if (await git(folder, ["for-each-ref", "--count=1", "--contains", "HEAD"])) return;
+  await git(folder, ["branch", `subagent/${await git(folder, ["rev-parse", "--short", "HEAD"])}`]);
 }
 
 /** The paths that `.gitmodules` declares. */

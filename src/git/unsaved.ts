@@ -4,7 +4,7 @@ import { existsSync, lstatSync, readdirSync, readFileSync, type Stats } from "no
 import { basename, dirname, join, relative } from "node:path";
 import { ancestorsOf } from "../paths.ts";
 import { gitList } from "./git.ts";
-import { LIST_UNTRACKED } from "./snapshot.ts";
+import { LIST_UNTRACKED, listFiltered, listTracked } from "./snapshot.ts";
 import { checkedOutSubmodules } from "./submodules.ts";
 import { IN_PROJECT_FOLDER, type Worktree } from "./worktree.ts";
 
@@ -28,6 +28,9 @@ export async function unsavedWork({ root, path, stamps = {} }: Worktree): Promis
   });
 }
 
+/** A name that is not UTF-8 has lost bytes on its way here, and no longer finds its file. */
+export const isUnnameable = (entry: string) => entry.includes("\ufffd");
+
 /** What `unsavedWork` later compares with. */
 export async function stampUnsavedFiles(path: string): Promise<Record<string, string>> {
   const files = (await unsavedEntries(path)).flatMap((entry) => filesAt(path, entry));
@@ -38,6 +41,7 @@ export async function stampUnsavedFiles(path: string): Promise<Record<string, st
 function filesAt(path: string, entry: string): { file: string; stats: Stats }[] {
   const place = join(path, entry);
   if (CACHE_NAMES.test(basename(entry))) return [];
+  if (isUnnameable(entry)) return [{ file: entry, stats: lstatSync(path) }];
   const stats = lstatSync(place);
   if (!stats.isDirectory()) return stats.isFile() || stats.isSymbolicLink() ? [{ file: entry, stats }] : [];
   const names = readdirSync(place);
@@ -60,18 +64,19 @@ async function unsavedEntries(path: string): Promise<string[]> {
   return [...all].filter((entry) => !isListedAbove(entry) && entry !== `${IN_PROJECT_FOLDER}/`);
 }
 
-/** Ignored files, tracked ones that git was told not to look at, and the git folders of repositories among its files. */
+/** Ignored files, tracked ones that git does not see whole, and the git folders of repositories among its files. */
 async function entriesIn(path: string): Promise<string[]> {
-  const [ignored, tracked] = await Promise.all([
+  const [ignored, tracked, filtered] = await Promise.all([
     gitList(path, [...LIST_UNTRACKED, "--ignored", "--directory"]),
-    gitList(path, ["ls-files", "-z", "-v"]),
+    listTracked(path),
+    listFiltered(path),
   ]);
-  const unwatched = tracked.filter((record) => /^[a-zS]/.test(record)).map((record) => record.slice(2));
-  const folders = new Set(tracked.map((record) => dirname(record.slice(2))));
+  const unwatched = tracked.flatMap(({ file, isWatched }) => (isWatched ? [] : file));
+  const folders = new Set(tracked.map(({ file }) => dirname(file)));
   for (const folder of folders) folders.add(dirname(folder));
   folders.delete(".");
   const gitFolders = Array.from(folders, (folder) => `${folder}/.git`);
-  return [...ignored, ...[...unwatched, ...gitFolders].filter((entry) => existsSync(join(path, entry)))];
+  return [...ignored, ...[...unwatched, ...filtered, ...gitFolders].filter((entry) => existsSync(join(path, entry)))];
 }
 
 function stampOf({ size, mtimeMs, ctimeMs }: Stats): string {

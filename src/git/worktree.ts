@@ -3,10 +3,10 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
-import { entriesOf, isCheckout, replaceFile, textOf } from "../files.ts";
+import { entriesOf, isCheckout, realPathOf, replaceFile, textOf } from "../files.ts";
 import type * as library from "../library.d.ts";
 import { logError } from "../log.ts";
-import { ancestorsOf } from "../paths.ts";
+import { ancestorsOf, isInside } from "../paths.ts";
 import { type Checkout, git } from "./git.ts";
 
 /** Where the first release made worktrees, below the root of the checkout. */
@@ -101,10 +101,13 @@ function readWorktree(path: string, gitDir: string): Worktree | undefined {
   try {
     const record: WorktreeRecord | null = JSON.parse(textOf(join(gitDir, RECORD_FILE)) || "null");
     if (!record) return undefined;
-    // The first release recorded no root, and a recorded one may have been moved or removed.
+    // The first release recorded no root, and a recorded one may have been moved, removed or replaced by a clone.
     const recorded = record.root ? record.userRoot : resolve(path, "../../..");
-    const userRoot = isCheckout(recorded) ? recorded : resolve(gitDir, "../../..");
-    const root = record.root && isCheckout(record.root) ? record.root : userRoot;
+    const commonDir = realPathOf(resolve(gitDir, "../.."));
+    const isOfRepository = (folder: string) =>
+      isCheckout(folder) && isInside(commonDir, realPathOf(gitDirOf(folder) ?? join(folder, ".git")));
+    const userRoot = isOfRepository(recorded) ? recorded : dirname(commonDir);
+    const root = record.root && isOfRepository(record.root) ? record.root : userRoot;
     return { ...record, root, userRoot, path, cwd: path, gitDir, branch: branchFor(path) };
   } catch (error) {
     return logError("reading a worktree's record", error);

@@ -9,6 +9,7 @@ import { applyWork, changedSubmodules, type FileCheck } from "./apply.ts";
 import { forgetDamaged, planWorktree, registerWorktree, slugOf } from "./create.ts";
 import { checkGitVersion, checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
 import { Holds } from "./holds.ts";
+import { relinkPackages } from "./packages.ts";
 import { removeWorktree } from "./remove.ts";
 import { describeWork } from "./result.ts";
 import { hasWork, noWork, type SavedWork, saveWork, startOf } from "./save.ts";
@@ -58,7 +59,10 @@ export class Worktrees {
     }
     // However often a worktree is opened, one `close` ends its use.
     const worktree = this.holds.take({ ...found, cwd: resolve(found.path, checkout.prefix) }, "open");
-    if (!worktree.needsSetUp) return worktree;
+    if (!worktree.needsSetUp) {
+      await relinkPackages(worktree);
+      return worktree;
+    }
     try {
       return await setUpWorktree(checkout, worktree, options);
     } catch (error) {
@@ -119,27 +123,27 @@ export class Worktrees {
       if (!isIntact(worktree) && existsSync(worktree.path)) {
         throw new Error(`${worktree.path} is no git worktree any more; copy what you need from it, and discard it.`);
       }
-      const applied = await this.#inTurn(() => applyWork(worktree, work, checkFile));
+      const applied = await this.#inTurn(() => applyWork(this.#agentDir, worktree, work, checkFile));
       const submodules = await changedSubmodules(worktree, work);
-      if (submodules.length === 0) return { ...(await this.#remove(worktree, work)), applied };
+      if (submodules.length === 0) return { ...(await this.#remove(worktree, work)), ...applied };
       const notRemoved = `Its changes to submodules were not applied: ${nameSome(submodules)}. Carry them over, then discard it.`;
-      return { applied, otherBranches: work.otherBranches, notRemoved };
+      return { ...applied, otherBranches: work.otherBranches, notRemoved };
     });
   }
 
   /** Removes it and its branch. What the user's HEAD does not hold goes to the trash. */
   discard(worktree: Worktree): Promise<Disposal> {
-    return this.#withSavedWork(worktree, (work) => this.#remove(worktree, work));
+    return this.#withSavedWork(worktree, (work) => this.#remove(worktree, work), true);
   }
 
-  async #withSavedWork<T>(worktree: Worktree, use: (work: SavedWork) => Promise<T>): Promise<T> {
+  async #withSavedWork<T>(worktree: Worktree, use: (work: SavedWork) => Promise<T>, isForTrash = false): Promise<T> {
     const { branch, gitDir } = worktree;
     this.holds.release(worktree);
     if (!existsSync(gitDir)) throw new Error(`The worktree of ${branch} has been applied or removed already.`);
     if (this.holds.isHeld(worktree)) throw new Error(`${branch} is in use; wait for its run, or stop it.`);
     const held = this.holds.take(worktree);
     try {
-      return await use(await saveWork(worktree));
+      return await use(await saveWork(worktree, isForTrash));
     } finally {
       this.holds.release(held);
     }

@@ -1,9 +1,10 @@
 // Keeps a child that works in a worktree out of the checkout that the worktree was made from.
 
-import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { type ExtensionAPI, getAgentDir, loadProjectContextFiles, parseArgs } from "@earendil-works/pi-coding-agent";
+import { isLink } from "../files.ts";
 import { gitMaybe, NO_REDIRECTS } from "../git/git.ts";
 import { isInside, movedPath, resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
@@ -12,6 +13,10 @@ import type { Boundary } from "./boundary.ts";
 /** The text of a command before a word that is run: a separator, then assignments and programs that run others. */
 const BEFORE_PROGRAM =
   /(^|[;&|({`\n])\s*((\w+=\S*|timeout \S+|env|exec|time|nohup|xargs|source|\.|node|python3?|(ba)?sh( -c)?|if|then|do|!)\s+)*(PATH=(\S*:)?)?$/;
+/** The text before a word that is written to: a redirection, or a program that changes the files that it is given. */
+const BEFORE_WRITTEN = />\s*$|\b((sed|perl)\s[^\n]*?(?<=\s)(-\w*i|--in-place)|tee\s|truncate\s)[^;&|\n]*$/;
+/** All worktrees share one stash, so a child could take the user's entry for its own, or leave its work there. */
+const STASHING = /\bgit(\s+-[Cc]\s*\S+)*\s+stash\b(?!\s+(list|show)\b)/;
 const MAX_LINKS = 40;
 
 export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
@@ -21,7 +26,7 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
     `You work in ${worktree}, a git worktree of ${userRoot}. Where your task names a path in ` +
     `${checkouts.join(" or ")}, read and change the same path in your worktree. Writes to that checkout and commands ` +
     "that name it are blocked, but you may run programs from its ignored folders, such as .venv/bin/python. " +
-    "Its installed packages and its git stash are shared with you, so leave them as they are.";
+    "Its installed packages are shared with you, so leave them as they are. Do not use git stash.";
   addPromptSection(pi, "worktree", () => mapping);
   pi.on("before_agent_start", ({ systemPromptOptions: options }, { cwd }) => {
     if (!isInside(worktree, cwd) || parseArgs(process.argv.slice(2)).noContextFiles) return;
@@ -34,6 +39,9 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
 
   pi.on("tool_call", async ({ toolName, input }, { cwd }) => {
     const { path, command = "", calls = [] } = input as { path?: string; command?: string; calls?: { cwd?: string }[] };
+    if (STASHING.test(command)) {
+      return { block: true, reason: "The stash is shared with the user; set work aside with a commit instead." };
+    }
     const at = (place?: string) => (place ? trespassAt(resolvePath(place, cwd), boundary) : undefined);
     let trespass: Trespass | undefined;
     // Pi 1.10 drops a leading @ from a path.
@@ -54,10 +62,12 @@ export interface Trespass {
 
 /** The first place in a checkout that a shell command names or redirects into. A program in an ignored folder is none. */
 export async function findTrespass(command: string, cwd: string, boundary: Boundary): Promise<Trespass | undefined> {
+  let folder = cwd;
   for (const { word, before } of wordsOf(command, [boundary.worktree, ...boundary.checkouts])) {
-    const place = resolve(cwd, word);
+    const place = resolve(folder, word);
+    if (/(^|[;&|({\n])\s*(cd|pushd)\s+$/.test(before)) folder = place;
     // Reading through the worktree's links to installed packages is what they are for.
-    if (isInside(boundary.worktree, place) && !/>\s*$/.test(before)) continue;
+    if (isInside(boundary.worktree, place) && !BEFORE_WRITTEN.test(before)) continue;
     const trespass =
       trespassAt(place, boundary, join(landing(dirname(place)), basename(place))) ?? trespassAt(place, boundary);
     if (trespass && !(BEFORE_PROGRAM.test(before) && (await isIgnored(trespass)))) return trespass;
@@ -100,15 +110,6 @@ function landing(path: string, links = 0): string {
   const place = join(folder, basename(path));
   const isDanglingLink = links < MAX_LINKS && isLink(place);
   return isDanglingLink ? landing(resolve(folder, readlinkSync(place)), links + 1) : place;
-}
-
-function isLink(path: string): boolean {
-  try {
-    return lstatSync(path).isSymbolicLink();
-  } catch {
-    // A word of a command need not be a path at all.
-    return false;
-  }
 }
 
 async function isIgnored({ checkout, path }: Trespass): Promise<boolean> {

@@ -1,7 +1,10 @@
 // What the main model and the user read about worktrees.
 
 import { existsSync } from "node:fs";
+import { isCheckout, realPathOf } from "../files.ts";
+import type { Worktree } from "../git/worktree.ts";
 import type { Disposal, WorktreeResult } from "../library.d.ts";
+import { ancestorsOf } from "../paths.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import { shellWord } from "../shell.ts";
 import { count, nameSome, present } from "../text.ts";
@@ -27,18 +30,29 @@ export function whereIs({ path, branch, summary, apply, applyNew }: WorktreeResu
   ]);
 }
 
-export function reportDisposal(action: "apply" | "discard", branch: string, disposal: Disposal): string {
+/** `cwd` is the folder of the one who asked. Work goes to the checkout that it was made from, which may be another. */
+export function reportDisposal(
+  action: "apply" | "discard",
+  { branch, root }: Worktree,
+  disposal: Disposal,
+  cwd: string,
+) {
+  const target = ancestorsOf(realPathOf(cwd)).find(isCheckout) === root ? "" : ` to ${root}`;
   const { applied, notRemoved } = disposal;
   const changed =
     applied.length > 0 ? `${count(applied.length, "file")} changed: ${nameSome(applied)}` : "no file changed";
   const discarded = `${notRemoved ? "Did not discard" : "Discarded"} ${branch}.`;
-  return [action === "apply" ? `Applied ${branch}; ${changed}.` : discarded, ...remainsOf(branch, disposal)].join("\n");
+  return [
+    action === "apply" ? `Applied ${branch}${target}; ${changed}.` : discarded,
+    ...remainsOf(branch, disposal),
+  ].join("\n");
 }
 
 /** Says what is left of a worktree that was to be removed. */
-export function remainsOf(branch: string, { trashed, otherBranches, notRemoved }: Disposal): string[] {
+export function remainsOf(branch: string, { trashed, otherBranches, notRemoved, originals }: Disposal): string[] {
   return present([
     notRemoved && `Its worktree was not removed. ${notRemoved}`,
+    originals && `Files that git's filters strip, such as notebooks, are kept as they were before in: ${originals}`,
     otherBranches.length > 0 && `Other commits of its own stay on: ${nameSome(otherBranches)}`,
     trashed && `In the trash for ${TRASH_DAYS} days: ${trashed.folder}`,
     trashed?.files.length && `Files that git did not have, in its files/ folder: ${nameSome(trashed.files)}`,

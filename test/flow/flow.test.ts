@@ -482,3 +482,78 @@ describe("the user, during a flow,", () => {
     expect(box.git("-C", /\S+\/worktrees\/\S+\/two-\w+/.exec(text)[0], "log", "-1", "--format=%s")).toBe("two");
   });
 });
+
+describe("a flow merges only the units' own, finished work", () => {
+  const repair = (box, pi, ...steps) => pi.tool("subagent_flow", { guidance: box.model.script(...steps) });
+
+  test("a submodule that one unit moved stays moved, and the next is validated with it", async ({ box }) => {
+    box.repository();
+    const setUp = `git init -qb main ../lib; cd ../lib; echo 1 > l; ${COMMIT} 1; echo 2 > l; ${COMMIT} 2; cd ../project
+      git -c protocol.file.allow=always submodule -q add ../lib lib; git -C lib checkout -q HEAD~; ${COMMIT} lib`;
+    execFileSync("sh", ["-ec", setUp], { cwd: box.cwd, env: box.env });
+    const bump = unit(box, "bump", {}, `git -C lib checkout -q main; touch bump; ${COMMIT} bump`);
+    const result = await flow(box.start(), bump, unit(box, "two", { validation: sh("grep 2 lib/l") }));
+    expect([stages(result), box.git("rev-parse", "HEAD:lib")]).toEqual([
+      ["merged", "merged"],
+      box.git("-C", "lib", "rev-parse", "main"),
+    ]);
+  });
+
+  test("conflicts that have no markers are not taken for resolved", async ({ box }) => {
+    box.repository({ "a.bin": "\0", "old.txt": "x\n" });
+    const pi = box.start();
+    const one = unit(box, "one", {}, `printf '\\0one' > a.bin; rm old.txt; touch one; ${COMMIT} one`);
+    await flow(pi, one, unit(box, "two", {}, `printf '\\0two' > a.bin; echo y >> old.txt; touch two; ${COMMIT} two`));
+    const result = await repair(box, pi, "I could not resolve these.");
+    expect([stages(result), log(box)]).toEqual([
+      ["merged", "failed"],
+      ["one", "Start"],
+    ]);
+    expect(result.text).toContain("Conflicts are not resolved in: a.bin, old.txt.");
+  });
+
+  test("the conflicts of several commits are all shown in the one repair", async ({ box }) => {
+    box.repository({ a: "a\n", b: "b\n" });
+    const pi = box.start();
+    const one = unit(box, "a", {}, `echo one | tee a b; ${COMMIT} one`);
+    await flow(pi, one, unit(box, "b", {}, `echo two > a; ${COMMIT} first; echo two > b; ${COMMIT} second`));
+    const result = await repair(box, pi, bash("echo both | tee a b"), "Resolved.");
+    expect([stages(result), box.read("a") + box.read("b"), box.git("log", "-1", "--format=%B")]).toEqual([
+      ["merged", "merged"],
+      "both\nboth\n",
+      "first\n\nsecond",
+    ]);
+  });
+
+  test("a branch of the user's that a unit checked out is neither merged nor moved", async ({ box }) => {
+    box.repository();
+    box.git("checkout", "-qb", "experiment");
+    box.commit({ unfinished: "" }, "Unfinished");
+    box.git("checkout", "-q", "main");
+    const result = await flow(box.start(), unit(box, "one", {}, "git checkout -q experiment; touch one"));
+    expect([stages(result), log(box), log(box, "experiment")]).toEqual([
+      ["blocked"],
+      ["Start"],
+      ["Unfinished", "Start"],
+    ]);
+  });
+
+  test("untracked files in .pi, beside a .gitignore of any kind, are no unit's work", async ({ box }) => {
+    box.repository({ ".pi/.gitignore": "cache/\n" });
+    box.write(".pi/notes.md", "private");
+    box.write(".pi/npm/.gitignore", "*\n!.gitignore\n");
+    const result = await flow(box.start(), unit(box, "one"));
+    expect([stages(result), box.git("show", "--format=", "--name-only")]).toEqual([["merged"], "one"]);
+  });
+
+  test("while it is blocked, a unit can be discarded, and the others go on", async ({ box }) => {
+    box.repository();
+    const pi = box.start();
+    const blocked = await flow(pi, unit(box, "one", { validation: sh("false") }), unit(box, "two"));
+    expect((await pi.tool("subagent_control", { action: "discard", id: leftBranch(blocked) })).isError).toBe(false);
+    expect([stages(await repair(box, pi)), log(box)]).toEqual([
+      ["stopped", "merged"],
+      ["two", "Start"],
+    ]);
+  });
+});

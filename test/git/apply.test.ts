@@ -1,4 +1,5 @@
-import { chmodSync, existsSync, readFileSync, renameSync, statSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { Worktrees } from "../../src/git/worktrees.ts";
@@ -32,7 +33,7 @@ describe("apply", () => {
     box.write("a.txt", "user\n");
     const { message } = await worktrees.apply(worktree).catch((error) => error);
     expect([message, box.git("status", "--short")]).toEqual([expect.stringContaining("in: a.txt. Run"), " M a.txt"]);
-    worktrees.sh(worktree, `${/`(.*)`/.exec(message)[1]} || echo both > a.txt`);
+    worktrees.sh(worktree, `${/`(.*)`/.exec(message)[1]} || { sleep 0.1; echo both > a.txt; }`);
     await worktrees.apply(worktree);
     expect([box.read("a.txt"), box.read("b.txt")]).toEqual(["both\n", "b\n"]);
   });
@@ -167,4 +168,75 @@ describe("a worktree that is already there", () => {
     for (const worktree of await later.list(moved)) expect((await later.apply(worktree)).notRemoved).toBeUndefined();
     expect(box.read(join(moved, "one")) + box.read(join(moved, "two"))).toBe("1\n2\n");
   });
+});
+
+describe("apply keeps what is the user's", () => {
+  test("a file that the child only took out of git", async ({ box, worktrees }) => {
+    box.repository();
+    box.write(".env", "SECRET=1\n");
+    const { worktree } = await worktrees.work(`echo .env > .gitignore; git rm -q --cached .env; ${COMMIT} Ignore`);
+    expect([(await worktrees.apply(worktree)).applied, box.read(".env")]).toEqual([[".gitignore"], "SECRET=1\n"]);
+  });
+
+  test("a file whose conflict the child left open, which can still be discarded", async ({ box, worktrees }) => {
+    box.repository();
+    const { worktree } = await worktrees.work("echo child > a.txt");
+    box.write("a.txt", "user\n");
+    const { message } = await worktrees.apply(worktree).catch((error) => error);
+    const { result } = await worktrees.work(`${/`(.*)`/.exec(message)[1]} || true`);
+    expect(result.summary).toContain("Conflicts are not resolved in: a.txt.");
+    await expect(worktrees.apply(worktree)).rejects.toThrow("Conflicts are not resolved in: a.txt.");
+    expect([box.read("a.txt"), (await worktrees.discard(worktree)).notRemoved]).toEqual(["user\n", undefined]);
+  });
+
+  test.for(["--assume-unchanged", "--skip-worktree"])("an edit hidden by %s", async (mark, { box, worktrees }) => {
+    box.repository({ "a.txt": LINES });
+    box.git("update-index", mark, "a.txt");
+    box.write("a.txt", LINES.replace("1", "user"));
+    const { worktree, output } = await worktrees.work("head -1 a.txt; echo child >> a.txt");
+    await worktrees.apply(worktree);
+    expect([output, box.read("a.txt")]).toEqual(["user", `${LINES.replace("1", "user")}child\n`]);
+    expect(box.git("status", "--short")).toBe("");
+  });
+
+  test("what a filter strips from a file, on both sides", async ({ box, worktrees }) => {
+    box.repository({ ".gitattributes": "*.nb filter=strip\n", "a.nb": LINES });
+    box.git("config", "filter.strip.clean", "sed /^OUT/d");
+    box.write("a.nb", `OUT user\n${LINES}`);
+    expect((await worktrees.work("true")).result).toBeUndefined();
+    expect((await worktrees.work("echo OUT child >> a.nb")).result.summary).toBe("Only in the worktree: a.nb");
+    const { originals, trashed } = await worktrees.apply((await worktrees.work("echo 7 >> a.nb")).worktree);
+    expect([box.read("a.nb"), box.read(join(originals, "a.nb")), box.read(join(trashed.folder, "files/a.nb"))]).toEqual(
+      [`${LINES}7\n`, `OUT user\n${LINES}`, `${LINES}OUT child\n7\n`],
+    );
+  });
+
+  test("another branch that the child looked at, or built on", async ({ box, worktrees }) => {
+    box.repository();
+    box.git("checkout", "-qb", "experiment");
+    const experiment = box.commit({ "a.txt": "unfinished\n" });
+    box.git("checkout", "-q", "main");
+    expect((await worktrees.work("git checkout -q experiment")).result).toBeUndefined();
+    const { worktree } = await worktrees.work("git checkout -q experiment; echo b > b.txt");
+    expect((await worktrees.apply(worktree)).applied).toEqual(["b.txt"]);
+    expect([box.read("a.txt"), box.git("rev-parse", "experiment")]).toEqual(["a\n", experiment]);
+  });
+
+  test("a clone that took the place of the project", async ({ box, worktrees }) => {
+    box.repository();
+    await worktrees.work("echo child > a.txt");
+    const old = join(box.root, "old");
+    renameSync(box.cwd, old);
+    execFileSync("git", ["clone", "-q", old, box.cwd], { env: box.env });
+    const { notRemoved } = await worktrees.apply((await worktrees.list(old))[0]);
+    expect([box.read("a.txt"), box.read("../old/a.txt"), notRemoved]).toEqual(["a\n", "child\n", undefined]);
+  });
+});
+
+test("an ignored file whose name is not UTF-8 goes to the trash", async ({ box, worktrees }) => {
+  box.repository({ ".gitignore": "*.log\n" });
+  const { worktree } = await worktrees.work(`echo x > "$(printf 'caf\\351.log')"`);
+  const { trashed, notRemoved } = await worktrees.discard(worktree);
+  const names = readdirSync(join(trashed.folder, "files"), "latin1");
+  expect([notRemoved, names, branches(box)]).toEqual([undefined, expect.arrayContaining(["café.log"]), ["main"]]);
 });

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, vi } from "vitest";
 import { branches, COMMIT, test } from "./fixture.ts";
@@ -129,4 +129,29 @@ describe("a new worktree", () => {
     const { output } = await worktrees.work("echo ready", { setup: ["sh", "-c", "sleep 600 & echo started"] });
     expect([output, branches(box)]).toEqual(["ready", ["main"]]);
   });
+});
+
+test("a copied link leads into the worktree, and its target comes along", async ({ box, worktrees }) => {
+  box.repository({ ".gitignore": ".env*\n", ".worktreeinclude": ".env\n" });
+  symlinkSync(box.write(".env.local", "user\n"), join(box.cwd, ".env"));
+  const { output, result } = await worktrees.work("cat .env; echo child > .env");
+  expect([output, box.read(".env.local"), result.summary]).toEqual([
+    "user",
+    "user\n",
+    "Only in the worktree: .env.local",
+  ]);
+});
+
+test("the root's direct dependencies are reached by path, also after the project has moved", async ({
+  box,
+  worktrees,
+}) => {
+  box.repository({ ".gitignore": "node_modules/\n", "package.json": { devDependencies: { "@a/tool": "1" } } });
+  box.write("node_modules/@a/tool/bin.js", "console.log(require('indirect'))");
+  box.write("node_modules/indirect/index.js", "module.exports = 'ran'");
+  const script = "node node_modules/@a/tool/bin.js; node -p 'require(`indirect`)'; touch work";
+  const { worktree, output } = await worktrees.work(script);
+  renameSync(box.cwd, join(box.root, "moved"));
+  const continued = await worktrees.open(join(box.root, "moved"), { name: "work", branch: worktree.branch });
+  expect([output, worktrees.sh(continued, script)]).toEqual(["ran\nran", "ran\nran"]);
 });

@@ -81,3 +81,27 @@ test.for([
   const boundary = { worktree, userRoot: root, checkouts: [root] };
   expect((await findTrespass(command.replaceAll("ROOT", root), worktree, boundary))?.path).toBe(path);
 });
+
+test("a child in a worktree can neither write through a link by other ways, nor use the shared stash", async ({
+  box,
+}) => {
+  box.repository({ ".gitignore": "node_modules/\n", "a.txt": "a\n", "web/package.json": {} });
+  box.write("web/node_modules/dep/index.js", "dep");
+  box.write("a.txt", "stashed\n");
+  box.git("stash");
+  const attempts = [
+    "cd web && echo more >> node_modules/dep/index.js",
+    "sed -i s/dep/child/ web/node_modules/dep/index.js",
+    "echo child | tee web/node_modules/dep/index.js",
+    "git stash; git -C . stash pop",
+    "cd web; sed -n 1p node_modules/dep/index.js; git stash list --format=%gd",
+  ];
+  const prompt = box.model.script(...attempts.map(bash), "Done.");
+  await box.start().delegate({ agent: "implementer", prompt });
+  expect(box.model.requestsFor(prompt).at(-1).results).toEqual(
+    [...Array(3).fill("through a link"), "The stash is shared", "depstash@{0}"].map((text) =>
+      expect.stringContaining(text),
+    ),
+  );
+  expect(box.read("web/node_modules/dep/index.js")).toBe("dep");
+});

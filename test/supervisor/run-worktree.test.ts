@@ -280,3 +280,20 @@ describe("isolation: worktree", () => {
     }
   });
 });
+
+test("a child's death does not cut short the git command that it runs for its own child", async ({ box }) => {
+  box.repository({ ".gitattributes": "a.txt filter=slow\n", "a.txt": "a\n" });
+  const [began, go, ended] = ["began", "go", "ended"].map((name) => join(box.root, name));
+  box.git(
+    "config",
+    "filter.slow.smudge",
+    `touch ${began}; until [ -e ${go} ]; do sleep 0.1; done; touch ${ended}; cat`,
+  );
+  const prompt = box.model.script(delegate({ agent: "implementer", prompt: "x" }));
+  const result = box.start().delegate({ agent: "general", prompt });
+  await until(() => existsSync(began));
+  process.kill(box.children()[0].pid, "SIGKILL");
+  expect((await result).text).toContain("killed by SIGKILL");
+  box.write(go, "");
+  await until(() => existsSync(ended));
+});
