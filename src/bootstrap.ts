@@ -1,9 +1,12 @@
+import { join } from "node:path";
 import {
+  CONFIG_DIR_NAME,
   type ExtensionAPI,
   type ExtensionContext,
   hasTrustRequiringProjectResources,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
+import { entriesOf, textOf } from "./files.ts";
 import { isPiCommand, piTooOld } from "./host.ts";
 import type { Startup } from "./plan/startup.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";
@@ -17,6 +20,8 @@ export class Bootstrap implements Startup {
   readonly isEmbedded = !isPiCommand();
   readonly flags = parseArgs(this.isEmbedded ? [] : process.argv.slice(2));
   trustWasAsked = false;
+  toolsAtStart: string[] | undefined;
+  projectGates: string[] = [];
   /** The widget exists once the session does, in the TUI. */
   widget: Widget | undefined;
   readonly #pi: ExtensionAPI;
@@ -26,7 +31,11 @@ export class Bootstrap implements Startup {
   constructor(pi: ExtensionAPI) {
     this.#pi = pi;
     pi.events.on(FIND_EVENT, (found) => (found as Bootstrap[]).push(this));
-    pi.on("session_start", (_event, ctx) => this.#noteTrust(ctx));
+    pi.on("session_start", (_event, ctx) => this.#noteProject(ctx));
+    // This event follows every extension's `session_start`.
+    pi.on("resources_discover", () => {
+      this.toolsAtStart = pi.getActiveTools();
+    });
     pi.on("session_shutdown", async ({ reason }) => (await this.#session)?.close(reason));
   }
 
@@ -38,7 +47,7 @@ export class Bootstrap implements Startup {
     pi.events.emit(FIND_EVENT, found);
     if (found[0]) return found[0];
     const created = new Bootstrap(pi);
-    created.#noteTrust(ctx);
+    created.#noteProject(ctx);
     return created;
   }
 
@@ -64,7 +73,11 @@ export class Bootstrap implements Startup {
     return session;
   }
 
-  #noteTrust(ctx: ExtensionContext): void {
+  #noteProject(ctx: ExtensionContext): void {
     this.trustWasAsked = hasTrustRequiringProjectResources(ctx.cwd);
+    const isLoaded = ctx.isProjectTrusted() && !this.flags.noExtensions;
+    const entries = isLoaded ? entriesOf(join(ctx.cwd, CONFIG_DIR_NAME, "extensions")) : [];
+    const code = [...entries, ...entries.flatMap(entriesOf)].filter((file) => /\.[jt]s$/.test(file));
+    this.projectGates = code.filter((file) => textOf(file).includes("tool_call"));
   }
 }

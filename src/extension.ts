@@ -4,10 +4,9 @@ import type { ExtensionAPI, ExtensionContext, ToolDefinition, ToolRenderers } fr
 import { Bootstrap } from "./bootstrap.ts";
 import { isCheckout } from "./files.ts";
 import { readGuards } from "./guards.ts";
-import { WARM_EVENT } from "./guest/protocol.ts";
 import { piTooOld } from "./host.ts";
 import { ignoreError } from "./log.ts";
-import { JOURNAL_ENTRY, RESULT_MESSAGE } from "./names.ts";
+import { JOURNAL_ENTRY, RESULT_MESSAGE, WARM_EVENT } from "./names.ts";
 import { ancestorsOf } from "./paths.ts";
 import { addPromptSection } from "./prompt-section.ts";
 import type { Handlers } from "./tools/handlers.ts";

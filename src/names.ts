@@ -3,6 +3,8 @@ export const SUBAGENT_TOOL = "subagent";
 export const CONTROL_TOOL = "subagent_control";
 export const FLOW_TOOL = "subagent_flow";
 
+export const READ_ONLY_TOOLS = ["read", "grep", "find", "ls", "git_read"];
+
 /** The type of the custom session entries that record runs. */
 export const JOURNAL_ENTRY = "subagent-runs";
 
@@ -11,3 +13,6 @@ export const RESULT_MESSAGE = "subagent-result";
 
 /** The kind of the usage entries that hold what children spent. */
 export const USAGE_KIND = "subagent";
+
+/** The guest emits this on `pi.events`, with a context, while its child has time to load things. */
+export const WARM_EVENT = "pi-subagent:warm";

@@ -17,6 +17,7 @@ export interface Settings extends Limits {
   agentDirs: string[];
   disabledAgents: string[];
   worktreeSetup?: string[];
+  /** Empty when it is malformed. It may stand for a sandbox, so no child starts without it. */
   command?: string[];
   headStart: boolean;
   allowWiderTools: boolean;
@@ -80,6 +81,7 @@ export function readSettings(piSettings: object, env = process.env): { settings:
   const apply = (key: string, value: unknown, label: string) => {
     if (!Object.hasOwn(RULES, key)) return warnings.push(`${label} is not a setting`);
     const [expected, holds] = RULES[key as keyof Settings];
+    if (key === "command" && value !== null) settings.command = [];
     return holds(value) ? Object.assign(settings, { [key]: value }) : warnings.push(`${label} must be ${expected}`);
   };
 

@@ -1,4 +1,5 @@
 // What other tools' agent files mean here: one table for each tool, taken from that tool's documentation.
+import { READ_ONLY_TOOLS } from "../names.ts";
 import type { Agent, Key } from "./agent.ts";
 
 /** A key that stands for one of our fields. Its number is multiplied by `scale`. */
@@ -13,6 +14,8 @@ export interface Rule {
   sets?: Partial<Agent>;
   /** The same as `sets`, except that the file's own fields win. */
   defaults?: Partial<Agent>;
+  /** Matches those of its values that Pi cannot enforce. */
+  refuses?: RegExp;
 }
 
 export interface Dialect {
@@ -37,7 +40,6 @@ export interface Dialect {
 
 export const fold = (word: string) => word.toLowerCase().replace(/[^\p{L}\d]/gu, "");
 
-export const READ_ONLY_TOOLS = ["read", "grep", "find", "ls", "git_read"];
 export const PI_TOOLS = [...READ_ONLY_TOOLS, ..."bash powershell edit write codemode tool_search subagent".split(" ")];
 
 const ANY_VALUE = /\S/;
@@ -100,7 +102,7 @@ const OPENCODE: Dialect = {
     steps: { key: "maxTurns" },
     maxSteps: { key: "maxTurns" },
     disable: { when: true, sets: { enabled: false } },
-    mode: { when: /primary/i, sets: { userOnly: true } },
+    mode: { when: /primary|plan|read.?only/i, sets: { userOnly: true }, refuses: /plan|read.?only/i },
   },
   harmless: "temperature top_p hidden reasoningEffort",
   tools: { list: "ls" },
@@ -129,7 +131,9 @@ const CURSOR: Dialect = {
   harmless: "is_background",
 };
 
-const CODEX: Dialect = { keys: { sandbox_mode: { when: /read.?only/i } } };
+const CODEX: Dialect = {
+  keys: { sandbox_mode: { when: /read.?only/i }, sandbox: { when: otherThan("|false|no|off|none") } },
+};
 
 const PI_SUBAGENTS: Dialect = {
   keys: {
@@ -144,6 +148,7 @@ const PI_SUBAGENTS: Dialect = {
     allowNestedSubagents: { when: false, sets: NO_DELEGATING },
     maxSubagentDepth: { when: ANY_VALUE, sets: NO_DELEGATING },
     runner: { when: otherThan("(type: *)?pi") },
+    worktree: { when: true, sets: { isolation: "worktree" } },
     launcher: { when: ANY_VALUE },
     machine: { when: ANY_VALUE },
     toolBudget: { when: ANY_VALUE },

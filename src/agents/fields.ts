@@ -1,9 +1,10 @@
 // Turns the fields of a frontmatter into an agent's properties.
 
+import { READ_ONLY_TOOLS } from "../names.ts";
 import { type Limits, RULES } from "../settings.ts";
 import { oneLine } from "../text.ts";
 import { type Agent, KEYS, type Key, THINKING_LEVELS } from "./agent.ts";
-import { DIALECTS, PI_TOOLS, READ_ONLY_TOOLS } from "./dialects.ts";
+import { DIALECTS, PI_TOOLS } from "./dialects.ts";
 import { dataOf, type Field, FileError, proseOf } from "./frontmatter.ts";
 import { aliasFor, dialectOfKey, keyFor, ruleFor } from "./keys.ts";
 import { IN_SETTING } from "./overrides.ts";
@@ -54,7 +55,7 @@ function applyRule(agent: Agent, field: Field): void {
   const text = field.lines.join("\n");
   const applies = typeof rule.when === "boolean" ? isSetTo(rule.when, field) : triggers(rule, text);
   if (!applies) return;
-  if (!rule.sets && !rule.defaults) refuseUnenforceable(field, text);
+  if ((!rule.sets && !rule.defaults) || rule.refuses?.test(text)) refuseUnenforceable(field, text);
   Object.assign(agent, { ...rule.defaults, ...agent, ...rule.sets });
 }
 

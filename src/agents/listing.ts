@@ -1,7 +1,7 @@
+import { READ_ONLY_TOOLS } from "../names.ts";
 import { clip, fairShare } from "../text.ts";
 import { matchesAny } from "../tool-filter.ts";
 import type { Agent } from "./agent.ts";
-import { READ_ONLY_TOOLS } from "./dialects.ts";
 
 const BUDGET = 8000;
 const SHORTEST_USEFUL = 12;

@@ -1,6 +1,8 @@
 // Reads OpenCode's `permission` map as tool lists. A child has nobody to ask, so "ask" counts as "deny".
+
+import { READ_ONLY_TOOLS } from "../names.ts";
 import { isMap } from "../settings.ts";
-import { fold, READ_ONLY_TOOLS } from "./dialects.ts";
+import { fold } from "./dialects.ts";
 import type { Field } from "./frontmatter.ts";
 import { allow, allowSubagents, type Draft, denyAsOpenCode, omit } from "./tool-lists.ts";
 import { READING_GIT } from "./tool-names.ts";

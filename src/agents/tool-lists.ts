@@ -1,8 +1,9 @@
 // Reads `tools` and `excludeTools`, and narrows what an agent may use.
+
 import { isMap } from "../settings.ts";
 import { matchesAny } from "../tool-filter.ts";
 import type { Agent } from "./agent.ts";
-import { type Dialect, fold } from "./dialects.ts";
+import { type Dialect, fold, PI_TOOLS } from "./dialects.ts";
 import { type Field, FileError } from "./frontmatter.ts";
 import { toolMeant } from "./restriction-typos.ts";
 import { dialectsOfTool, READING_GIT, toolsFor } from "./tool-names.ts";
@@ -66,7 +67,10 @@ export function allowSubagents(agent: Agent, names: string[] | undefined): void 
 }
 
 export function deny({ agent, dialects }: Draft, field: Field, entries: string[]): void {
-  for (const { name, part } of split(field, entries)) {
+  // `write/edit` is two tools, and no MCP server's.
+  const areTools = (names: string[]) => names.every((name) => PI_TOOLS.includes(fold(name)));
+  const parted = entries.flatMap((entry) => (areTools(entry.split("/")) ? entry.split("/") : entry));
+  for (const { name, part } of split(field, parted)) {
     if (part !== undefined) refusePart(field, name, part);
     const tools = toolsFor(name, [...dialects, ...dialectsOfTool(name)]);
     const meant = tools.includes(name) && toolMeant(name);

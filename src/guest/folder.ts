@@ -1,6 +1,6 @@
 // A child that works in another folder than its parent. See plan/folder.ts for the two ways.
 
-import { mkdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import {
   type Extension,
@@ -18,6 +18,7 @@ type Subfolder = NonNullable<GuestConfig["subfolder"]>;
 type Elsewhere = NonNullable<GuestConfig["elsewhere"]>;
 
 const SEARCH_TOOLS = ["grep", "find", "ls"];
+const FILE_TOOLS = [...SEARCH_TOOLS, "read", "edit", "write"];
 
 /** Makes the tools work in a subfolder of the one in which Pi runs, and returns that subfolder. */
 export function workInSubfolder(guest: Guest, { path, hasContextFiles }: Subfolder): string {
@@ -77,12 +78,14 @@ export function workElsewhere({ pi, session }: Guest, { differentRules, settings
   makePathsAbsolute(pi, session.sessionManager.getCwd());
 }
 
-/** Gates judge a path by its text, or from the folder in which Pi runs. An MCP tool's `path` may be no file's. */
+/** Gates judge a path by its text, or from the folder in which Pi runs. Another tool's `path` may be no file's. */
 function makePathsAbsolute(pi: ExtensionAPI, folder: string): void {
-  pi.on("tool_call", (event) => {
+  pi.on("tool_call", (event, { cwd }) => {
     const input: Record<string, unknown> = event.input;
     const path = SEARCH_TOOLS.includes(event.toolName) ? input.path || "." : input.path;
-    if (typeof path === "string" && !event.toolName.startsWith("mcp")) input.path = resolvePath(path, folder);
+    if (typeof path !== "string" || event.toolName.startsWith("mcp")) return;
+    const place = resolvePath(path, folder);
+    if (FILE_TOOLS.includes(event.toolName) || (folder !== cwd && existsSync(place))) input.path = place;
   });
 }
 

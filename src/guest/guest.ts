@@ -3,13 +3,14 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { textOf } from "../files.ts";
 import { tetherCommands } from "../tether.ts";
+import { wrapMethod } from "../wrap.ts";
 import { readBoundary } from "./boundary.ts";
 import { passFlags } from "./flags.ts";
 import { reportIdle } from "./idle.ts";
 import { enforceLimits } from "./limits.ts";
 import { useModels } from "./model.ts";
 import { parkChild } from "./park.ts";
-import { EXIT_LOCK_LOST, type Guest, type GuestConfig, LITERAL } from "./protocol.ts";
+import { EXIT_LOCK_LOST, type Guest, type GuestConfig, PROMPT_EVENT } from "./protocol.ts";
 import { shapeRequests } from "./request.ts";
 import { takeRole } from "./role.ts";
 import { ToolBoundary } from "./tool-boundary.ts";
@@ -27,7 +28,7 @@ async function takeConfig(guest: Guest) {
   if (config.elsewhere) (await import("./folder.ts")).workElsewhere(guest, config.elsewhere);
   const folder = config.subfolder && (await import("./folder.ts")).workInSubfolder(guest, config.subfolder);
   exitOnSessionChange(pi);
-  takePromptsLiterally(pi);
+  takePromptsLiterally(guest);
   takeRole(guest);
   reportClosedDialogs(guest);
   reportIdle(guest);
@@ -49,10 +50,17 @@ async function takeConfig(guest: Guest) {
   };
 }
 
-function takePromptsLiterally(pi: ExtensionAPI): void {
-  pi.on("message_end", ({ message }) => {
-    const block = message.role === "user" && typeof message.content !== "string" && message.content[0];
-    if (block && block.type === "text" && block.text.startsWith(LITERAL)) block.text = block.text.slice(LITERAL.length);
+/** A prompt is a model's text. Pi and other extensions would take it for the user's, and run or expand what is in it. */
+function takePromptsLiterally({ pi, session }: Guest): void {
+  wrapMethod(session, "prompt", (prompt, text, options) => {
+    // The parent's slash command, unlike its prompts, does not say how it is to be queued.
+    const isPrompt = options?.source === "rpc" && options.streamingBehavior !== undefined;
+    return prompt(text, isPrompt ? { ...options, expandPromptTemplates: false } : options);
+  });
+  wrapMethod(session.extensionRunner, "emitInput", async (runHooks, text, images, source, behavior) => {
+    if (source !== "rpc") return runHooks(text, images, source, behavior);
+    pi.events.emit(PROMPT_EVENT, undefined);
+    return { action: "continue" } as const;
   });
 }
 

@@ -4,9 +4,10 @@ import { existsSync, writeSync } from "node:fs";
 import { AgentSession, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
 import { piTooOld } from "../host.ts";
+import { WARM_EVENT } from "../names.ts";
 import { exitAfterInputEnds, protectLogins } from "./exit.ts";
 import { findModel } from "./model.ts";
-import { type Emit, emitter, type Guest, type GuestCommand, type GuestEvent, WARM_EVENT } from "./protocol.ts";
+import { type Emit, emitter, type Guest, type GuestCommand, type GuestEvent } from "./protocol.ts";
 
 type Commands = AsyncGenerator<GuestCommand>;
 

@@ -5,6 +5,7 @@ import type { AgentSession, ExtensionAPI, ExtensionUIContext } from "@earendil-w
 import type { Agent } from "../agents/agent.ts";
 import type { Budget } from "../guards.ts";
 import type { WorktreeResult } from "../library.d.ts";
+import { CONTROL_TOOL, READ_ONLY_TOOLS, SUBAGENT_TOOL } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { allows, type ToolFilter } from "../tool-filter.ts";
 
@@ -14,11 +15,8 @@ export const CHANNEL = "subagent-guest";
 /** The slash command by which the parent says that the run's time is nearly over. */
 export const TIME_LOW_COMMAND = "subagent-time-low";
 
-/** The parent puts this before a prompt that starts with a slash, so that Pi neither runs nor expands it. */
-export const LITERAL = "\u2063";
-
-/** The guest emits this on `pi.events`, with a context, while the child has time to load things. */
-export const WARM_EVENT = "pi-subagent:warm";
+/** The guest emits this on `pi.events` for each of the parent's prompts, just before Pi takes it. */
+export const PROMPT_EVENT = "pi-subagent:prompt";
 
 /** The type of the message that follows the parent's history in a fork. Its details are a `ForkPoint`. */
 export const FORK_MESSAGE = "subagent-fork";
@@ -33,6 +31,12 @@ export const WARN_AT = 0.8;
 export const EXIT_LOCK_LOST = 75;
 
 export const WRITING_TOOLS = ["bash", "powershell", "edit", "write"];
+
+/** Through these Pi offers the tools that it does not declare to the model. */
+export const TOOL_FINDERS = ["codemode", "tool_search"];
+
+/** These read, or only reach other tools, each of which meets the boundary itself. */
+export const HARMLESS_TOOLS = [...READ_ONLY_TOOLS, ...TOOL_FINDERS, SUBAGENT_TOOL, CONTROL_TOOL];
 
 export const HOW_TO_LIFT = "The user can lift this with the setting subagent.allowWiderTools.";
 
@@ -157,6 +161,10 @@ export function isGiven(policy: ToolPolicy, name: string): boolean {
     !policy.limit?.withheld.includes(name) &&
     (!policy.inherited || policy.inherited[name] === true)
   );
+}
+
+export function givesWriting(policy: ToolPolicy): boolean {
+  return WRITING_TOOLS.some((name) => isGiven(policy, name));
 }
 
 /** The note on tools that a child did not get, if there are any. */

@@ -1,16 +1,18 @@
 // The one boundary on a child's tools. It holds for nested calls too, which the list of active tools does not.
 
 import type { AgentSession, ExtensionAPI, ToolInfo } from "@earendil-works/pi-coding-agent";
-import { READ_ONLY_TOOLS } from "../agents/dialects.ts";
-import { CONTROL_TOOL, SUBAGENT_TOOL } from "../names.ts";
 import { allows, matchesAny, type ToolFilter } from "../tool-filter.ts";
-import { type Emit, type Guest, RESULT_TOOL, type ToolPolicy, WRITING_TOOLS, withoutTools } from "./protocol.ts";
+import {
+  type Emit,
+  type Guest,
+  HARMLESS_TOOLS,
+  RESULT_TOOL,
+  TOOL_FINDERS,
+  type ToolPolicy,
+  withoutTools,
+} from "./protocol.ts";
 
 const MCP_TOOL = /^mcp__|_mcp_resource|\*/;
-/** Through these Pi offers the tools that it does not declare to the model. */
-const TOOL_FINDERS = ["codemode", "tool_search"];
-/** These read, or only reach other tools, each of which meets the boundary itself. */
-const HARMLESS_TOOLS = [...READ_ONLY_TOOLS, ...TOOL_FINDERS, SUBAGENT_TOOL, CONTROL_TOOL];
 /** Marks a call that is only put to the gates, and never run. */
 const QUESTION = Symbol("question");
 
@@ -87,8 +89,9 @@ export class ToolBoundary {
     if (missing([...required, ...optional]).length > 0) await lateTools(this.#pi);
     const notes = withoutTools(missing(optional));
     const isWanted = (name: string) => allows(this.#policy, name) && (!inherited || inherited[name]);
+    // The parent has reported those that it withheld by name.
     const beyondLimit = available().filter(
-      (name) => isWanted(name) && !WRITING_TOOLS.includes(name) && !this.allows(name),
+      (name) => isWanted(name) && !limit?.withheld.includes(name) && !this.allows(name),
     );
     notes.push(...withoutTools(beyondLimit, limit?.reason));
     for (const { path, tools } of ownExtensions ? this.#session.resourceLoader.getExtensions().extensions : []) {

@@ -21,8 +21,10 @@ export function inheritFlags(flags: Args): ProcessSpec["flags"] {
 }
 
 /** The flags that other extensions define. Pi handles --agent-dir before it parses the rest, so that looks unknown too. */
-export function extensionFlagsOf({ unknownFlags }: Args): ExtensionFlags {
-  return Object.fromEntries([...unknownFlags].filter(([name]) => ![...GUARD_FLAGS, "agent-dir"].includes(name)));
+export function extensionFlagsOf({ unknownFlags }: Args, hasLeftPlanMode: boolean): ExtensionFlags {
+  const isOver = (name: string) => hasLeftPlanMode && /^(plan|read.?only)(.mode)?$/.test(name);
+  const isOthers = (name: string) => !GUARD_FLAGS.includes(name) && name !== "agent-dir";
+  return Object.fromEntries([...unknownFlags].filter(([name]) => isOthers(name) && !isOver(name)));
 }
 
 export const isPackageSource = (source: string) => /^(npm|git|github|https?|ssh):/.test(source);

@@ -6,6 +6,7 @@ import { checkGuards, childGuardVariables } from "../guards.ts";
 import type { GuestConfig, ToolPolicy } from "../guest/protocol.ts";
 import { logFile } from "../log.ts";
 import { isInside, resolvePath } from "../paths.ts";
+import { RULES } from "../settings.ts";
 import type { SessionFile } from "../store/session-file.ts";
 import type { Call } from "./call.ts";
 import { sessionFor } from "./conversation.ts";
@@ -111,7 +112,7 @@ async function planProcess(agent: Agent | undefined, folder: FolderPlan, parent:
   const { workplace } = folder;
   const log = logFile();
   return {
-    command: agent?.command ?? parent.settings.command,
+    command: commandOf(agent, parent),
     cwd: workplace.cwd,
     agentDir: parent.agentDir,
     env: {
@@ -124,8 +125,15 @@ async function planProcess(agent: Agent | undefined, folder: FolderPlan, parent:
     ...(await chooseExtensions(agent, folder, parent)),
     approve: trustFor(workplace, parent),
     flags: inheritFlags(parent.flags),
-    extensionFlags: extensionFlagsOf(parent.flags),
+    extensionFlags: extensionFlagsOf(parent.flags, parent.hasLeftPlanMode),
   };
+}
+
+/** A worktree lacks a program that lies in an ignored folder, so a relative path starts from the parent's folder. */
+function commandOf(agent: Agent | undefined, { settings, cwd }: Parent): string[] | undefined {
+  const command = agent?.command ?? settings.command;
+  if (command?.length === 0) throw new Error(`The setting subagent.command must be ${RULES.command[0]}.`);
+  return command?.map((word, index) => (index === 0 && /[\\/]/.test(word) ? resolvePath(word, cwd) : word));
 }
 
 /** Whether a fork can begin its requests as its parent does. Another model has no cache of them to read. */

@@ -1,8 +1,9 @@
 // What the parent can do at this moment, which bounds what its children may.
 
+import { existsSync } from "node:fs";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Guards } from "../guards.ts";
-import { HOW_TO_LIFT, type ToolLimit, WRITING_TOOLS } from "../guest/protocol.ts";
+import { HARMLESS_TOOLS, HOW_TO_LIFT, type ToolLimit, WRITING_TOOLS } from "../guest/protocol.ts";
 import type { Settings } from "../settings.ts";
 import { allows, matchesAny, type ToolFilter } from "../tool-filter.ts";
 import type { Startup } from "./startup.ts";
@@ -16,9 +17,11 @@ export interface ParentPowers {
   toolLimit?: ToolLimit;
   /** Whether any writing tool can be passed on. */
   mayWrite: boolean;
+  /** Whether it started with `edit` and `write` switched off, and has one of them now. */
+  hasLeftPlanMode: boolean;
 }
 
-export interface PowerFacts {
+interface PowerFacts {
   all: ToolInfo[];
   active: string[];
   /** Pi's `defaultTools` setting. */
@@ -38,7 +41,9 @@ export function readPowers(facts: PowerFacts): ParentPowers {
   const toolFilter = filterOf(startup, guards);
   const toolLimit = settings.allowWiderTools ? undefined : limitOf({ ...facts, all }, toolFilter);
   const mayWrite = WRITING_TOOLS.some((name) => !toolLimit?.withheld.includes(name));
-  return { tools, toolFilter, toolLimit, mayWrite };
+  const hasLeftPlanMode =
+    isWritingSwitchedOff({ ...facts, active: startup.toolsAtStart ?? facts.active }) && !isWritingSwitchedOff(facts);
+  return { tools, toolFilter, toolLimit, mayWrite, hasLeftPlanMode };
 }
 
 /** Throws when the parent may not write. `work` names what needs to, such as "A flow". */
@@ -48,19 +53,21 @@ export function checkMayWrite({ mayWrite, toolLimit }: ParentPowers, work: strin
 
 function limitOf(facts: PowerFacts, filter: ToolFilter): ToolLimit {
   const { all, active, startup } = facts;
-  if (startup.isEmbedded) {
-    const reason = `no child can load the checks of the application that embeds Pi. ${HOW_TO_LIFT}`;
-    return { withheld: WRITING_TOOLS, usable: [], reason };
-  }
+  const onlyReading = (reason: string) => ({ withheld: WRITING_TOOLS, usable: [], reason: `${reason} ${HOW_TO_LIFT}` });
+  if (startup.isEmbedded) return onlyReading("no child can load the checks of the application that embeds Pi.");
+  const lostGate = startup.projectGates.find((file) => !existsSync(file));
+  if (lostGate)
+    return onlyReading(`no child can load the parent's gate ${lostGate}, which is gone; restore it or /reload.`);
   const isCallable = ({ name, exposure }: ToolInfo) => active.includes(name) || /codemode|deferred/.test(exposure);
   const usable = all.filter(isCallable).map(({ name }) => name);
   if (isWritingSwitchedOff(facts)) {
     // Such an extension filters the shells too, by rules that live in the parent's memory.
-    const reason = `an extension has switched off the calling agent's edit and write. ${HOW_TO_LIFT}`;
-    return { withheld: WRITING_TOOLS, usable, reason };
+    return { ...onlyReading("an extension has switched off the calling agent's edit and write."), usable };
   }
+  const mayAct = ({ name, annotations }: ToolInfo) => !HARMLESS_TOOLS.includes(name) && !annotations?.readOnlyHint;
+  const bound = all.filter((tool) => startup.toolsAtStart?.includes(tool.name) && mayAct(tool)).map(({ name }) => name);
   return {
-    withheld: WRITING_TOOLS.filter((name) => !usable.includes(name)),
+    withheld: [...new Set([...WRITING_TOOLS, ...bound])].filter((name) => !usable.includes(name)),
     usable: filter.allow && usable,
     reason: `a child gets no tool that its parent lacks, but for reading. ${HOW_TO_LIFT}`,
   };

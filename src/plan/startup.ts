@@ -8,4 +8,8 @@ export interface Startup {
   isEmbedded: boolean;
   /** Whether Pi had project files to decide on. Files that appear later were never approved. */
   trustWasAsked: boolean;
+  /** The tools that were active once every extension had started. Absent if this extension was not there yet. */
+  toolsAtStart?: string[];
+  /** The files of the project's extensions that check tool calls. Switching branches can take one off the disk. */
+  projectGates: string[];
 }

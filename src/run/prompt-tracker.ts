@@ -1,6 +1,5 @@
 import type { RpcResponse } from "@earendil-works/pi-coding-agent";
 import type { Child, ChildRecord } from "../child/child.ts";
-import { LITERAL } from "../guest/protocol.ts";
 import type { Outcome } from "../library.d.ts";
 import { oneLine } from "../text.ts";
 
@@ -47,8 +46,7 @@ export class PromptTracker {
     }
     const id = `prompt-${this.#sentCount++}`;
     this.#unanswered.set(id, text);
-    const message = text.startsWith("/") || text.startsWith(LITERAL) ? LITERAL + text : text;
-    this.#child.send({ id, type: "prompt", message, streamingBehavior: "steer" });
+    this.#child.send({ id, type: "prompt", message: text, streamingBehavior: "steer" });
   }
 
   handle(record: ChildRecord): void {

@@ -1,6 +1,6 @@
 import type { Child, Dialog } from "../child/child.ts";
 import { messageOf } from "../errors.ts";
-import { fullName } from "../guest/protocol.ts";
+import { fullName, givesWriting } from "../guest/protocol.ts";
 import type { Outcome, Step } from "../library.d.ts";
 import { ignoreError, logError } from "../log.ts";
 import { type Call, labelOf } from "../plan/call.ts";
@@ -62,6 +62,8 @@ export class Run {
   readonly done: Promise<Snapshot>;
   /** Resolves when the child, the lock and the slot are gone too, which may be after `done`. */
   readonly released: Promise<unknown>;
+  /** Whether its child has a writing tool. Until the run is planned, it may have. */
+  mayWrite = true;
   readonly #deps: RunDeps;
   readonly #listeners = new Set<(snapshot: Snapshot) => void>();
   readonly #ended = Promise.withResolvers<undefined>();
@@ -122,6 +124,7 @@ export class Run {
     void this.done.then(onAbort(options.signal, () => this.#finish("stopped", "Interrupted by the user.")));
     if (this.#end) return;
     if (plan instanceof Error) return this.#finish("failed", plan.message);
+    this.mayWrite = givesWriting(plan.child.guest.tools);
     this.#update(plannedFields(plan));
 
     const watchdog = new Watchdog(plan.clocks, (alarm) => this.#onAlarm(alarm, plan));

@@ -20,6 +20,8 @@ export interface Snapshot extends library.Snapshot {
   /** The question that the user is being asked. */
   asking?: string;
   retry?: { reason: string; attempt: number; of: number; at: number };
+  /** Whether `output` is only the start of the text. */
+  isCut?: true;
   failedTools: number;
   thinking?: string;
   lastCommand?: string;
@@ -66,6 +68,7 @@ export function summarize(snapshot: Snapshot, outputLength: number): Snapshot {
     ...snapshot,
     data: undefined,
     output: clip(output, outputLength),
+    isCut: snapshot.isCut || output.length > outputLength || undefined,
     files: files.slice(0, 10),
     otherFiles: snapshot.otherFiles?.slice(0, 10),
     unread: unread.slice(0, 3),

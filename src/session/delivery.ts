@@ -1,4 +1,5 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { PROMPT_EVENT } from "../guest/protocol.ts";
 import { CONTROL_TOOL, RESULT_MESSAGE } from "../names.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
@@ -96,9 +97,13 @@ export class Delivery {
     // The offer comes after the run's other listeners, so that the journal has its end first.
     supervisor.subscribe(({ status }) => status === "idle" && queueMicrotask(() => this.#offer()));
     pi.on("session_tree", () => this.#offer());
+    const terminating = new Set<string>();
+    pi.on("tool_execution_end", ({ toolCallId, result }) => void (result?.terminate && terminating.add(toolCallId)));
     pi.on("turn_end", async ({ outcome, toolResults }, ctx) => {
+      const isLastTurn = toolResults.every(({ toolCallId }) => terminating.has(toolCallId));
+      terminating.clear();
       if (outcome !== "completed") return undefined;
-      if (toolResults.length === 0) await this.#waitForResults(ctx);
+      if (isLastTurn) await this.#waitForResults(ctx);
       return !ctx.signal?.aborted && this.flush(false) ? { continue: true } : undefined;
     });
     // After Escape the user wants quiet, and Pi also aborts before it quits or switches: then nothing is woken.
@@ -127,8 +132,8 @@ export class Delivery {
     let queued: NodeJS.Immediate | undefined;
     const subscriptions = [
       supervisor.subscribe(({ status }) => status === "idle" && check()),
-      // A steering message from this child's parent is queued just after its input event.
-      pi.on("input", () => {
+      // A steering message from this child's parent is queued just after this event.
+      pi.events.on(PROMPT_EVENT, () => {
         queued = setImmediate(check);
       }),
       onAbort(signal, check),

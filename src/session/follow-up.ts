@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { currentPath } from "../plan/conversation.ts";
+import { checkMayWrite } from "../plan/powers.ts";
 import type { Run } from "../run/run.ts";
 import { keptSession } from "../store/session-file.ts";
 import type { StartOptions, SubagentSession } from "./session.ts";
@@ -8,14 +9,16 @@ import type { StartOptions, SubagentSession } from "./session.ts";
 export function sendMessage(session: SubagentSession, id: string, text: string, options: StartOptions) {
   const { supervisor } = session;
   return session.followUps(async (): Promise<{ run: Run; isNew: boolean }> => {
+    const parent = await session.readParent();
     const current = supervisor.run(id);
+    if (current?.mayWrite && options.origin !== "user")
+      checkMayWrite(parent, "A message to a child with writing tools");
     if (current?.steer(text, options.origin)) return { run: current, isNew: false };
     await current?.done;
     const last = supervisor.snapshot(id);
     const advice = "send the task to subagent instead.";
     if (!last?.session) throw new Error(`Run ${id} ended before it had a conversation; ${advice}`);
     // The project, and the parent's session file with it, may have moved since.
-    const parent = await session.readParent();
     const { id: sessionId, file, kept, cwd } = last.session;
     const sessionFile = kept && !existsSync(file) ? keptSession(parent, sessionId) : { id: sessionId, file, kept };
     if (!existsSync(sessionFile.file)) throw new Error(`The conversation of run ${id} is gone; ${advice}`);

@@ -1,12 +1,15 @@
 // The parent session's record of its runs: what /subagents lists after a restart, and how a crash is noticed.
 
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { uptime } from "node:os";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { dirname } from "node:path";
+import type { ExtensionAPI, ExtensionContext, SessionManager } from "@earendil-works/pi-coding-agent";
 import { logError } from "../log.ts";
 import { JOURNAL_ENTRY, RESULT_MESSAGE } from "../names.ts";
 import { isAlive, machineId } from "../processes.ts";
 import type { Run } from "../run/run.ts";
 import { continuing, isDrawnInChat, type Snapshot, summarize, summarizeAll } from "../run/snapshot.ts";
+import { present } from "../text.ts";
 
 /** One entry of the journal. This is a stored format: see docs/sessions.md. */
 interface JournalEntry {
@@ -54,12 +57,23 @@ export class Journal {
     }
   }
 
+  /** Pi writes a session's file only at its first message, and a run that the user starts may come before that. */
+  ensureSaved(): void {
+    const sessions = this.#sessions as SessionManager;
+    const file = sessions.getSessionFile();
+    if (!file || existsSync(file)) return;
+    const entries = [sessions.getHeader(), ...sessions.getEntries()];
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+    sessions.setSessionFile(file);
+  }
+
   /** Records a run's end, and before that whatever a crash should not lose. A background run's end is drawn in the chat. */
   follow(run: Run): void {
     let recorded = "";
     const record = (snapshot: Snapshot) => {
-      const { status, background, session, worktree } = snapshot;
-      const lasting = [background && "background", (session?.kept || worktree) && "place"].filter(Boolean).join();
+      const { status, background, session } = snapshot;
+      const lasting = present([background && "background", session && "prompted"]).join();
       if (isDrawnInChat(snapshot)) this.write({ runs: summarizeAll([snapshot]), drawn: true });
       else if (status === "idle" || lasting !== recorded)
         this.write({ runs: [{ ...summarize(snapshot, 2000), steps: [] }] });
@@ -71,9 +85,13 @@ export class Journal {
 
   read(): JournalContents {
     const latest = new Map<string, { run: Snapshot; isElsewhere: boolean }>();
-    const undelivered = new Set<string>();
+    /** The runs whose ends the model has yet to hear of, and how it was to hear. */
+    const undelivered = new Map<string, "message" | "tool result">();
     let flow: string[] = [];
     for (const entry of this.#sessions.getEntries()) {
+      if (entry.type === "message" && entry.message.role === "toolResult") {
+        for (const [id, way] of undelivered) if (way === "tool result") undelivered.delete(id);
+      }
       if (entry.type === "custom_message" && entry.customType === RESULT_MESSAGE) {
         for (const id of (entry.details ?? []) as string[]) undelivered.delete(id);
       }
@@ -90,7 +108,8 @@ export class Journal {
         const run = continuing(latest.get(stored.id)?.run, ended);
         latest.set(run.id, { run, isElsewhere });
         const modelWaited = run.origin !== "library" && run.origin !== "flow";
-        if (run.background || (hasCrashed && modelWaited)) undelivered.add(run.id);
+        if (run.background || (hasCrashed && modelWaited)) undelivered.set(run.id, "message");
+        else if (run.origin === "tool") undelivered.set(run.id, "tool result");
         else undelivered.delete(run.id);
       }
     }

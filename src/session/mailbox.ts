@@ -10,7 +10,8 @@ interface ResultGroup {
   runs: readonly TrackedRun[];
   /** All the runs of the same tool call. */
   request: readonly TrackedRun[];
-  chain: boolean;
+  /** In a chain, the runs of its last step. */
+  lastStep?: readonly TrackedRun[];
 }
 
 /** Whether a result belongs in the conversation as it is now. */
@@ -29,7 +30,8 @@ export class Mailbox {
   /** Each parallel call reports when its runs have ended, and a chain once, at its end. */
   expect(calls: TrackedRun[][], chain: boolean): void {
     const request = calls.flat();
-    for (const runs of chain ? [request] : calls) this.#groups.push({ runs, request, chain });
+    if (chain && calls.length > 1) this.#groups.push({ runs: request, request, lastStep: calls.at(-1) });
+    else for (const runs of calls) this.#groups.push({ runs, request });
   }
 
   /** Whether any run has yet to end. */
@@ -55,16 +57,18 @@ export class Mailbox {
   }
 
   /**
-   * The model is getting this result another way. A chain counts as got only through its completed last step.
+   * The model is getting this result another way. A chain counts as got only through the one answer of its last step.
    * Returns the ids that will not be delivered now.
    */
   withdraw(result: Snapshot): string[] {
-    const covers = ({ runs, chain }: ResultGroup) =>
-      runs.at(-1)?.snapshot === result &&
-      haveEnded(runs) &&
-      (runs.length === 1 || (chain && result.outcome === "completed"));
-    const at = this.#groups.findIndex(covers);
-    return at < 0 ? [] : this.#groups.splice(at, 1).flatMap((group) => snapshotsOf(group).map(({ id }) => id));
+    const group = this.#groups.find(({ runs }) => runs.some(({ snapshot }) => snapshot === result));
+    if (!group || result.status !== "idle") return [];
+    const { runs, lastStep } = group;
+    const endsChain = lastStep?.every(({ snapshot }) => snapshot === result) && result.outcome === "completed";
+    const told = runs.filter(({ snapshot }) => (lastStep ? endsChain : snapshot === result));
+    group.runs = runs.filter((run) => !told.includes(run));
+    this.#groups = this.#groups.filter((each) => each.runs.length > 0);
+    return told.map(({ snapshot }) => snapshot.id);
   }
 
   #ready(filter: Filter): ResultGroup[] {

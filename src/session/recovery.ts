@@ -11,7 +11,8 @@ export function recoverRuns({ pi, ctx, journal, supervisor }: DeliveryDeps, deli
   const { runs, undelivered, elsewhere, flow } = journal.read();
   const leftSomething = ({ outcome, background, session, worktree }: Snapshot) =>
     outcome !== "completed" || background || worktree || session?.kept || (session && existsSync(session.file));
-  for (const run of runs.filter(leftSomething).slice(-MAX_RETAINED)) supervisor.retain(run);
+  for (const run of runs.filter((each) => leftSomething(each) || undelivered.includes(each)).slice(-MAX_RETAINED))
+    supervisor.retain(run);
   for (const snapshot of undelivered) {
     journal.write({ runs: [snapshot], drawn: snapshot.outcome === "stopped" });
     delivery.expect([[{ snapshot }]], false);

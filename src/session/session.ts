@@ -105,6 +105,7 @@ export class SubagentSession {
     const { origin, signal, onBackground } = options;
     const parent = await this.readParent();
     const steps = expandRequest(request, parent);
+    if (origin === "user" || origin === "library") this.journal.ensureSaved();
     const planOptions = { ...options.plan, background, asker: askerOf(options) };
     // Every run listens to a signal of the request's own, which a move to the background detaches from the caller's.
     const interruption = new AbortController();

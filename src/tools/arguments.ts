@@ -34,18 +34,21 @@ export function normalizeArguments(value: unknown, shape: Shape, where = ""): un
     }
     const place = where ? `${where}.${key}` : key;
     const each = key === "schema" && isMap(given) ? JSON.stringify(given) : normalizeArguments(given, field, place);
-    // A script that found nothing to fan out over must not start a child on the bare `{item}`.
-    const isEmptyFanOut =
-      key === "items" && Array.isArray(given) && given.length === 0 && String(parsed.prompt).includes("{item}");
     const isPlaceholder = (key === "schema" && each === "{}") || (key === "items" && String(each) === "");
-    return (isBlank(each) || isPlaceholder) && !required.includes(key) && !isEmptyFanOut ? [] : [[key, each]];
+    if (!isBlank(each, field) && !isPlaceholder) return [[key, each]];
+    // A script that found nothing to fan out over must not start a child on the bare `{item}`.
+    if (key === "items" && Array.isArray(given) && String(parsed.prompt).includes("{item}")) return [[key, []]];
+    // Pi would turn a null into the text "null".
+    return required.includes(key) && each !== null ? [[key, each]] : [];
   });
   return Object.fromEntries(fields);
 }
 
 /** Some models fill in every optional field. */
-function isBlank(value: unknown): boolean {
-  return Array.isArray(value) ? value.length === 0 : [undefined, null, "", 0].includes(value as never);
+function isBlank(value: unknown, { type }: Shape): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  if (value === "0") return type === "integer";
+  return value === false ? type !== "boolean" : !value;
 }
 
 function parseIfJson(value: unknown): unknown {

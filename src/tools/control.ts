@@ -53,7 +53,10 @@ function checked(input: ControlInput): ControlInput {
     [!id && action !== "observe", `${action} needs an "id"; send observe without one to list them.`],
     [!id && timeoutSeconds, 'A wait needs an "id"; send one, or leave out "timeoutSeconds" to list the runs.'],
     [action === "message" && !message?.trim(), 'message needs text; send it in "message".'],
-    [action !== "message" && message, `${action} takes no text; leave out "message", or send action "message".`],
+    [
+      action !== "message" && message,
+      `${action} takes no text; leave out "message", or send action "message" instead.`,
+    ],
     [timeoutSeconds < 0 || timeoutSeconds > MAX_WAIT_SECONDS, `Send a "timeoutSeconds" from 0 to ${MAX_WAIT_SECONDS}.`],
     [offset < 0, 'Send an "offset" of 0 or more.'],
     [limit < 1 || limit > MAX_LIMIT, `Send a "limit" from 1 to ${MAX_LIMIT}.`],

@@ -4,9 +4,9 @@ import { checkMayWrite } from "../plan/powers.ts";
 import type { Run } from "../run/run.ts";
 import { summarize } from "../run/snapshot.ts";
 import type { SubagentSession } from "../session/session.ts";
-import { withinLimits } from "../session/size-limit.ts";
+import { type Section, withinLimits } from "../session/size-limit.ts";
 import { remainsOf, whereIs } from "../session/worktree-report.ts";
-import { oneLine } from "../text.ts";
+import { oneLine, present } from "../text.ts";
 import type { Details } from "../ui/block.ts";
 import { type Invocation, textResult, withProgress } from "./invocation.ts";
 import type { FlowInput } from "./schemas.ts";
@@ -68,20 +68,26 @@ export class FlowTool {
     await withProgress(work, supervisor, invocation, () => detailsOf(flow));
     if (flow.blocked) this.#blocked = flow;
 
-    const lines = describe(flow);
-    if (abandoned) lines.push("", "The flow that was blocked before this one is given up:", ...describe(abandoned));
+    const sections = describe(flow);
+    if (abandoned) sections.push(...describe(abandoned, "\nThe flow that was blocked before this one is given up:\n"));
     const succeeded = flow.units.every(({ stage }) => stage === "merged" || stage === "done");
-    return textResult(withinLimits(lines, supervisor.scratch), detailsOf(flow), !succeeded);
+    return textResult(withinLimits(sections, supervisor.scratch), detailsOf(flow), !succeeded);
   }
 }
 
-function describe(flow: Flow): string[] {
+function describe(flow: Flow, lead = ""): Section[] {
   const countOf = (wanted: Unit["stage"]) => flow.units.filter(({ stage }) => stage === wanted).length;
   const empty = countOf("done") > 0 ? `; ${countOf("done")} had no commits` : "";
-  const lines = [`${countOf("merged")}/${flow.units.length} merged into ${flow.branch}${empty}`];
-  for (const unit of flow.units) lines.push("", `[${oneLine(unit.spec.id, 100)}] ${unit.stage}:`, ...aboutUnit(unit));
-  if (flow.blocked) lines.push("", 'The blocked unit has one repair: call subagent_flow again with "guidance" alone.');
-  return lines;
+  const total = `${lead}${countOf("merged")}/${flow.units.length} merged into ${flow.branch}${empty}`;
+  const repair = '\nThe blocked unit has one repair: call subagent_flow again with "guidance" alone.';
+  return [
+    { status: total, body: [] },
+    ...flow.units.map((unit) => ({
+      status: `\n[${oneLine(unit.spec.id, 100)}] ${unit.stage}:`,
+      body: aboutUnit(unit),
+    })),
+    ...(flow.blocked ? [{ status: repair, body: [] }] : []),
+  ];
 }
 
 function aboutUnit(unit: Unit): string[] {
@@ -91,7 +97,7 @@ function aboutUnit(unit: Unit): string[] {
   const open = isOver(unit) ? undefined : worktree;
   const place = leftBehind ?? (open && { path: open.path, branch: open.branch, summary: "" });
   if (stage === "done") return ["Validated, with no commits to merge.", ...(place ? whereIs(place) : []), output];
-  return [...(evidence ? [evidence] : []), ...(place ? whereIs(place) : ["It left no work."])];
+  return present([evidence, ...(place ? whereIs(place) : ["It left no work."])]);
 }
 
 function detailsOf({ units, branch }: Flow): Details {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { accessSync, constants } from "node:fs";
 import { join } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
-import { isGiven, WRITING_TOOLS } from "../guest/protocol.ts";
+import { givesWriting } from "../guest/protocol.ts";
 import type { PlanOptions } from "../plan/plan.ts";
 import { shellWord } from "../shell.ts";
 import { oneLine } from "../text.ts";
@@ -22,15 +22,13 @@ export function folderGate(invocation: Invocation): NonNullable<PlanOptions["che
   const refusals = new Map<string, Promise<string | undefined>>();
   const enqueue = oneAtATime();
   return async (folder, policy) => {
-    const mayWrite = WRITING_TOOLS.some((name) => isGiven(policy, name));
     const path = join(folder, PROBE_FILE);
     // In a sandbox that mounts the folder read-only, `test -w` fails. Where the user cannot write either, it proves nothing.
     const command = `cd ${shellWord(folder)}${isWritable(folder) ? " && test -w ." : ""} # May a subagent work here?`;
-    // A file cannot be written in the place of a folder.
-    const fileProbe = hasTool(invocation, "write")
-      ? { write: { path: folder, content: "" } }
-      : { edit: editProbe(path) };
-    const probes = mayWrite ? { ...fileProbe, bash: { command } } : { read: { path } };
+    // A file cannot be written in the place of a folder. The shell first shows that the tools see one, as under ssh they may not.
+    const mayTryWrite = hasTool(invocation, "write") && (hasTool(invocation, "bash") || !hasTool(invocation, "edit"));
+    const fileProbe = mayTryWrite ? { write: { path: folder, content: "" } } : { edit: editProbe(path) };
+    const probes = givesWriting(policy) ? { bash: { command }, ...fileProbe } : { read: { path } };
     for (const [name, input] of Object.entries(probes)) {
       const key = `${name} ${folder}`;
       const asking = refusals.get(key) ?? enqueue(() => refusalOf(name, input, invocation));

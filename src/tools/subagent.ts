@@ -7,6 +7,8 @@ import { type Invocation, liveViews, textResult, withProgress } from "./invocati
 import type { SubagentInput } from "./schemas.ts";
 import { type ScriptRuns, scriptResult } from "./scripts.ts";
 
+const FORGOT_CHAIN = 'Note: {previous} stayed as it is, and the calls ran at once, since "chain" was not set.';
+
 /** How a tool call starts runs. A script waits for its runs' values, so those cannot be sent to the background. */
 export function startOptions(invocation: Invocation, onBackground: () => void): StartOptions {
   const { signal, script } = invocation;
@@ -30,6 +32,9 @@ export async function delegate(
   if (script) scripts?.add(script, runs);
   const forScript = () => (script ? { structuredContent: scriptResult(runs.map(({ snapshot }) => snapshot)) } : {});
 
+  const forgotChain = !chain && calls.slice(1).some(({ prompt }) => prompt.includes("{previous}"));
+  const hint = forgotChain ? `\n\n${FORGOT_CHAIN}` : "";
+
   const wait = () => Promise.race([Promise.all(runs.map((run) => run.done)), moved.promise]);
   const results = background
     ? undefined
@@ -37,14 +42,10 @@ export async function delegate(
   if (!results) {
     const start = background ? "Started in the background." : "The user sent this call to the background.";
     const lines = runs.map(({ snapshot }, index) => headerOf(snapshot, index));
-    const text = `${start} Each result will arrive as a message; do not poll.\n${lines.join("\n")}`;
+    const text = `${start} Each result will arrive as a message; do not poll.\n${lines.join("\n")}${hint}`;
     return { ...textResult(text, { runs: liveViews(runs), brief: "In the background:" }), ...forScript() };
   }
   const failed = results.some(({ outcome }) => outcome !== "completed");
-  const forgotChain = !chain && calls.slice(1).some(({ prompt }) => prompt.includes("{previous}"));
-  const hint = forgotChain
-    ? '\n\nNote: {previous} stayed as it is, and the calls ran at once, since "chain" was not set.'
-    : "";
   const text = reportRuns(results, supervisor.scratch, canControl(session.pi)) + hint;
   return { ...textResult(text, { runs: summarizeAll(results), chain }, failed), ...forScript() };
 }

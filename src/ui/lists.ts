@@ -2,7 +2,7 @@
 
 import { visibleWidth } from "@earendil-works/pi-tui";
 import type { Agent } from "../agents/agent.ts";
-import { READ_ONLY_TOOLS } from "../agents/dialects.ts";
+import { READ_ONLY_TOOLS } from "../names.ts";
 import type { Configuration } from "../plan/parent.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";

@@ -224,3 +224,10 @@ describe("agent folders, in Pi", () => {
     );
   });
 });
+
+test("a package that Pi is given with -e ships its agents", async ({ box }) => {
+  box.write("../kit/package.json", { pi: { extensions: ["./kit.ts"], subagents: { agents: ["./agents"] } } });
+  box.write("../kit/kit.ts", "export default () => {};");
+  box.write("../kit/agents/packer.md", file("Shipped."));
+  expect((await box.start(["-e", "../kit"]).delegate({ agent: "packer", prompt: "x" })).text).toContain("completed:");
+});

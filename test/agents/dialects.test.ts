@@ -15,6 +15,8 @@ test.for([
   ["tools: WebFetch(domain:example.com), LSP", { tools: [], omittedTools: ["WebFetch", "LSP"] }],
   ["tools: read, mcp__db__query\ncolor: red", { tools: ["read", "mcp__db__query"], optionalTools: ["mcp__db__query"] }],
   ["disallowedTools: Bash", { excludeTools: ["bash", "powershell"] }],
+  ["excludeTools: write/edit", { excludeTools: ["write", "edit"] }],
+  ["worktree: true\nsandbox: false", { isolation: "worktree" }],
   // Copilot
   [
     "tools: ['codebase', 'search/changes', 'vscode/extensions']",
@@ -118,4 +120,8 @@ test("only another tool's file may lack a description", () => {
 
 test("a permission for a git command becomes git_read if every use of that command only reads", () => {
   expect(GIT_COMMANDS.filter((command) => !READING_GIT.test(`git ${command}:*`))).toEqual(["branch", "tag"]);
+});
+
+test.for(["mode: read-only", "mode: plan", "sandbox: read-only", "sandbox: true"])("%s refuses the agent", (field) => {
+  expect(parse(field).error).toContain("Pi cannot enforce");
 });

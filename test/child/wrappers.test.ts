@@ -24,6 +24,19 @@ describe("behind a command", () => {
     expect(text).toContain(`completed:\n${box.cwd}\n false`);
   });
 
+  test("that is malformed, no child starts", async ({ box }) => {
+    box.configure({ command: "pi-sandbox pi" });
+    const { text } = await box.start().delegate({ agent: "general", prompt: "x" });
+    expect(text).toContain("failed:\nThe setting subagent.command must be a command as a list");
+  });
+
+  test("with a relative path into an ignored folder, a child starts in a worktree too", async ({ box }) => {
+    box.repository({ ".gitignore": "local/\n" });
+    chmodSync(box.write("local/wrap", '#!/bin/sh\nexec "$@"'), 0o755);
+    box.configure({ command: ["local/wrap", ...MOCK] });
+    expect((await box.start().delegate({ agent: "implementer", prompt: "x" })).text).toContain("completed:\necho x");
+  });
+
   test("of one agent, only that agent's children run, and their files lie in the agent folder", async ({ box }) => {
     box.agent("far");
     box.configure({ agents: { far: { command: behind('PLACE=far exec "$@"') } } });
@@ -103,6 +116,16 @@ describe("the time to start", () => {
     vi.advanceTimersByTime(MINUTE - 1);
     expect(expired).toEqual([]);
     vi.advanceTimersByTime(1);
+    expect(expired).toEqual(["The child did not start within 60 s."]);
+  });
+
+  test("does not run while the user is asked", () => {
+    const { clock, expired } = clockFor(undefined);
+    clock.setPaused(true);
+    vi.advanceTimersByTime(600 * MINUTE);
+    expect(expired).toEqual([]);
+    clock.setPaused(false);
+    vi.advanceTimersByTime(MINUTE);
     expect(expired).toEqual(["The child did not start within 60 s."]);
   });
 

@@ -204,3 +204,10 @@ test("grep does not follow a link that took the place of a tracked folder", asyn
   expect(await toolIn(box)("grep secret")).toBe(refusal);
   expect(await toolIn(box, join(box.cwd, "e"))("grep secret -- :/")).toBe(refusal);
 });
+
+test("grep works however many tracked files are deleted", async ({ box }) => {
+  const gone = Array.from({ length: 600 }, (_, index) => [`gone/${"x".repeat(200)}${index}`, ""]);
+  box.repository({ ...Object.fromEntries(gone), kept: "found\n" });
+  rmSync(join(box.cwd, "gone"), { recursive: true });
+  expect(await toolIn(box)("grep found")).toBe("kept:found");
+});

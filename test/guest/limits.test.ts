@@ -57,7 +57,7 @@ describe("limits", () => {
 
   test("a child that is told that its time is low passes that on to its model, once", async ({ box }) => {
     // The command stands for the parent's clock, which has a test of its own.
-    const clock = `export default (pi) => pi.on("tool_call", () => void pi.sendUserMessage('/subagent-guest {"type":"time_low"}', { expandPromptTemplates: true }));`;
+    const clock = `export default (pi) => pi.on("tool_call", () => void pi.sendUserMessage('/subagent-time-low', { expandPromptTemplates: true }));`;
     box.write("clock.ts", clock);
     const { requests } = await run(box, `extensions: ${box.cwd}/clock.ts`, [...work(3), "Wrapped up"]);
     expect(warningsIn(requests.at(-1))).toEqual(["You are running out of time"]);

@@ -98,3 +98,27 @@ test("a message after the answer makes it owed again, and a later question is an
   await pi.control({ action: "message", id, message: box.model.script("Because.") });
   expect(await ended()).toMatchObject({ outcome: "completed", output: "Because." });
 });
+
+test("a value that Pi would change to fit the schema is refused, and one that it only respells is taken", async ({
+  box,
+}) => {
+  const properties = {
+    list: { type: "array", items: { type: "string" } },
+    sure: { type: "boolean" },
+    size: { type: "integer" },
+  };
+  const good = { list: "one", sure: "true", size: "3" };
+  const bad = [{ list: null }, { list: '["x","y"]' }, { sure: null }, { size: null }, { size: 2.7 }];
+  const prompt = box.model.script(...[...bad, {}].map((each) => call("subagent_result", { ...good, ...each })));
+  const schema = { type: "object", properties, required: Object.keys(properties) };
+  const { details } = await box.start().delegate({ agent: "general", schema, prompt });
+  expect([details.runs[0].output, details.runs[0].failedTools]).toEqual(['{"list":["one"],"sure":true,"size":3}', 5]);
+});
+
+test("a child that answers through the tool waits for its background work", async ({ box }) => {
+  const inner = { agent: "explore", prompt: box.model.script({ text: "Found.", rate: 10 }) };
+  const steps = [call("subagent", { background: true, calls: [inner] }), call("subagent_result", { a: 1 })];
+  const prompt = box.model.script(...steps, ({ last }) => call("subagent_result", { a: last.includes("Found.") }));
+  const { details } = await box.start().delegate({ agent: "general", schema: { type: "object" }, prompt });
+  expect(details.runs[0].output).toBe('{"a":true}');
+});

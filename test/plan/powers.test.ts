@@ -1,7 +1,8 @@
-import { chmodSync, cpSync, existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { bash, call, delegate } from "../support/model.ts";
+import { start } from "../support/background.ts";
+import { bash, call, delegate, gate } from "../support/model.ts";
 import { example, ROOT } from "../support/pi.ts";
 import { probe } from "../support/probe.ts";
 import { test } from "../support/test.ts";
@@ -24,6 +25,17 @@ describe("other extensions' flags", () => {
     box.agent("worker");
     await probe(box, startRemote(box), {}, delegate({ agent: "worker", prompt: box.model.script(bash("rm victim")) }));
     expect(victims(box)).toEqual(["victim"]);
+  });
+
+  test("keep the trial of a local folder from making a file on the remote machine", async ({ box }) => {
+    const pi = startRemote(box);
+    box.write("../bin/ssh", `#!/bin/sh\nshift; exec sh -c "$(echo "$*" | sed 's|/other|/remote/other|g')"`);
+    box.write("../other/a", "");
+    const { text } = await probe(box, pi, { cwd: "../other" });
+    expect([text, existsSync(join(box.root, "remote/other"))]).toEqual([
+      expect.stringContaining("may not work in"),
+      false,
+    ]);
   });
 
   test("cost a child that lacks the extension its writing tools", async ({ box }) => {
@@ -250,4 +262,91 @@ test("apply changes no file that the main agent's own gates protect", async ({ b
   );
   expect(box.git("status", "--short")).toBe("");
   expect(await applying("echo x >> b.bin; mkdir new; touch new/c")).toContain("2 files changed");
+});
+
+describe("what changes in the parent during a session", () => {
+  test("a prompt is no input of the user's, for an extension that runs what is typed", async ({ box }) => {
+    const prompt = "Explain !{touch made}";
+    box.model.on("Explain ", echo);
+    const pi = box.start([...example("inline-bash.ts"), "--tools", "read,subagent"]);
+    const { details } = await pi.delegate({ agent: "explore", prompt });
+    expect([existsSync(join(box.cwd, "made")), details.runs[0].output]).toEqual([false, prompt]);
+  });
+
+  test("once the user has left the mode of --plan, children are out of it too", async ({ box }) => {
+    const pi = box.start([...example("plan-mode/index.ts"), "--plan"]);
+    await pi.send("prompt", { message: "/plan" });
+    await probe(box, pi, {}, bash("touch made"));
+    expect(existsSync(join(box.cwd, "made"))).toBe(true);
+  });
+
+  test("a parent in plan mode cannot give new orders to a child that writes", async ({ box }) => {
+    const pi = box.start(example("plan-mode/index.ts"));
+    const { id } = await start(box, pi, gate());
+    await pi.send("prompt", { message: "/plan" });
+    const { text } = await pi.tool("subagent_control", { action: "message", id, message: "Write it." });
+    expect(text).toContain("needs to write, and an extension has switched off");
+  });
+
+  test("a tool that was switched off in the parent is withheld, and one that is off from the start is not", async ({
+    box,
+  }) => {
+    const tools = `export default (pi) => {
+      for (const name of ["deploy", "lazy"]) pi.registerTool({ name, description: name, parameters: { type: "object" } });
+      const without = (name) => pi.setActiveTools(pi.getActiveTools().filter((each) => each !== name));
+      pi.on("session_start", () => without("lazy"));
+      pi.registerCommand("off", { handler: async () => without("deploy") });
+    };`;
+    box.write(join(box.agentDir, "extensions/tools.ts"), tools);
+    box.agent("deployer", "tools: deploy, lazy");
+    const pi = box.start();
+    await pi.send("prompt", { message: "/off" });
+    const { tools: given, text } = await probe(box, pi, { agent: "deployer" });
+    expect([given, text.match(/It ran without deploy/g)]).toEqual([["lazy"], ["It ran without deploy"]]);
+  });
+
+  test("a gate that another branch lacks costs the child its writing tools", async ({ box }) => {
+    const file = box.write(".pi/extensions/gate.ts", 'export default (pi) => pi.on("tool_call", () => {});');
+    const pi = box.start(["--approve"]);
+    expect((await probe(box, pi, {})).tools).toContain("write");
+    rmSync(file);
+    const { tools, text } = await probe(box, pi, {});
+    expect([tools.includes("write"), text]).toEqual([false, expect.stringContaining(`gate ${file}, which is gone`)]);
+  });
+});
+
+describe("under a subfolder", () => {
+  test("a gate sees where a command's relative paths lead, and the user is asked once", async ({ box }) => {
+    const rules = `export default (pi) => pi.on("tool_call", async ({ input: { command = "" } }, ctx) => {
+      if (/secrets.*key/.test(command)) return { block: true, reason: "Denied." };
+      if (/sudo/.test(command)) await ctx.ui.confirm("Allow?", command);
+    });`;
+    box.write(join(box.agentDir, "extensions/rules.ts"), rules);
+    box.write("secrets/key", "secret");
+    const pi = box.start();
+    pi.on(
+      "event",
+      ({ id, method }) => method === "confirm" && pi.write({ type: "extension_ui_response", id, confirmed: true }),
+    );
+    const steps = [bash("cat key"), bash("echo sudo"), ({ results }) => results.join()];
+    expect((await probe(box, pi, { cwd: "secrets" }, ...steps)).details.runs[0].output).toBe("Denied.,sudo\n");
+    expect(pi.events.filter(({ method }) => method === "confirm")).toHaveLength(1);
+  });
+
+  test("a path keeps its leading @, and another tool's path that names no file here stays as it is", async ({
+    box,
+  }) => {
+    const tool = `export default (pi) => pi.registerTool({ name: "fetch_file", description: "Fetches.",
+      parameters: { type: "object", properties: { path: { type: "string" } } },
+      execute: async (_id, { path }) => ({ content: [{ type: "text", text: path }] }) });`;
+    box.write(join(box.agentDir, "extensions/tool.ts"), tool);
+    box.write("sub/a", "");
+    const steps = [
+      call("write", { path: "@types/a.ts", content: "x" }),
+      call("fetch_file", { path: "docs/a.md" }),
+      echo,
+    ];
+    const [{ output, files }] = (await probe(box, box.start(), { cwd: "sub" }, ...steps)).details.runs;
+    expect([box.read("sub/@types/a.ts"), files, output]).toEqual(["x", ["sub/@types/a.ts"], "docs/a.md"]);
+  });
 });

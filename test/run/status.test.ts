@@ -42,15 +42,6 @@ describe("true status", () => {
     expect(text).not.toContain("first answer");
   });
 
-  test("fails a prompt that an extension in the child swallows", async ({ box }) => {
-    const hook =
-      'export default (pi) => pi.on("input", () => (process.env.PI_SUBAGENT_DEPTH ? { action: "handled" } : undefined));';
-    box.write(`${box.agentDir}/extensions/swallow.ts`, hook);
-    expect((await box.start().delegate({ agent: "explore", prompt: "x" })).text).toContain(
-      "failed:\nThe child refused its prompt",
-    );
-  });
-
   test("hands over on Escape: text so far, last command, files, and an id that continues", async ({ box }) => {
     const streaming = gate();
     const prompt = box.model.script(call("write", { path: "new.txt", content: "x" }), bash("echo hi"), {

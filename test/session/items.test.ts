@@ -1,6 +1,7 @@
-import { expect } from "vitest";
-import { isResult } from "../support/background.ts";
-import { MOCK } from "../support/sandbox.ts";
+import { describe, expect } from "vitest";
+import { isResult, results } from "../support/background.ts";
+import { gate } from "../support/model.ts";
+import { MOCK, until } from "../support/sandbox.ts";
 import { test } from "../support/test.ts";
 
 test("a call makes one run for each item, labelled by it, and a chain passes all their answers on", async ({ box }) => {
@@ -45,4 +46,30 @@ test("in the background, the runs of one call report together, within one result
   });
   const { content } = (await delivered).message;
   expect([content.includes("2/3 succeeded"), Buffer.byteLength(content) <= 50 * 1024]).toEqual([true, true]);
+});
+
+describe("waiting for one item of a background call", () => {
+  async function waitForLast(box, request) {
+    const pi = box.start();
+    const slow = gate("Clean.");
+    const items = [{ status: 400, text: "Broken" }, "A finding.", slow].map((step) => box.model.script(step));
+    const calls = [
+      ...(request.chain ? [{ agent: "general", prompt: "First" }] : []),
+      { agent: "general", items, prompt: "{item}" },
+    ];
+    const { details } = await pi.tool("subagent", { ...request, background: true, calls });
+    const observed = pi.control({ action: "observe", id: details.runs.at(-1).id, timeoutSeconds: 60 });
+    await pi.next(({ toolName }) => toolName === "subagent_control");
+    slow.open();
+    expect((await observed).output).toBe("Clean.");
+    return (await until(async () => (await results(pi))[0])).replace(/^\[.*\] /gm, "");
+  }
+
+  test("leaves the others' results to arrive, without that one", async ({ box }) => {
+    expect(await waitForLast(box, {})).toMatch(/1\/2 succeeded.*failed:\nBroken.*completed:\nA finding\.$/s);
+  });
+
+  test("leaves a chain's whole report to arrive", async ({ box }) => {
+    expect(await waitForLast(box, { chain: true })).toMatch(/3\/4 succeeded.*failed:\nBroken.*A finding\./s);
+  });
 });

@@ -130,3 +130,28 @@ test("a deleted session's conversations go to the trash, and a renamed one's sta
   const inTrash = readdirSync(box.agentDir, { recursive: true }).filter((path) => /trash.*\.jsonl$/.test(path));
   expect(inTrash).toHaveLength(1);
 });
+
+test("an agent that the user starts as a session's first input is on record after a restart", async ({ box }) => {
+  const first = box.start();
+  const child = gate();
+  await first.send("prompt", { message: `/subagents general ${box.model.script(child)}` });
+  await child.reached;
+  await first.quit();
+  const second = box.start(["--continue"]);
+  expect((await second.control({ action: "observe" })).runs).toMatchObject([{ agent: "general", outcome: "stopped" }]);
+  expect(box.files(box.agentDir, /^sessions.*subagent\..*jsonl$/)).toHaveLength(1);
+});
+
+test("after a crash the model hears of a foreground call's runs, the finished ones too", async ({ box }) => {
+  const first = box.start();
+  const [slow, ended] = [gate(), first.next(hasEnded)];
+  const long = "x".repeat(3000);
+  first.delegate(...[long, slow].map((step) => ({ agent: "general", prompt: box.model.script(step) }))).catch(() => {});
+  await Promise.all([slow.reached, ended]);
+  first.process.kill("SIGKILL");
+  await first.exited;
+  const told = await results(box.start(["--continue"]));
+  expect(told).toHaveLength(2);
+  expect(told.join()).toMatch(/completed:\nx+…\nThat is only the start of its answer\./);
+  expect(told.join()).toContain("stopped:\nStopped because Pi died");
+});

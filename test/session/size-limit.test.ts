@@ -30,3 +30,21 @@ test("a report keeps to 50 KB and 2,000 lines, with every status line and every 
     { ...SEEDED, numRuns: 60 },
   );
 });
+
+test.for([20, 80, 500])("200 items of %i characters keep their ids and statuses", (length) => {
+  const runs = Array.from({ length: 200 }, (_, index) => {
+    const call = { agent: "explore", name: "audit", item: `${index}`.padEnd(length, "é"), prompt: "" };
+    return snapshot({
+      call,
+      outcome: "failed",
+      cause: "No.",
+      output: "text\n".repeat(50),
+      session: {},
+      notes: ["A note."],
+    });
+  });
+  const text = reportRuns(runs, { save: () => "/full.md" }, true);
+  expect(text.match(/^\[\d+: explore .* id=\w+\] failed:$/gm)).toHaveLength(200);
+  expect(Buffer.byteLength(text)).toBeLessThanOrEqual(50 * 1024);
+  expect(text.split("\n").length).toBeLessThanOrEqual(2000);
+});

@@ -75,3 +75,10 @@ test("blanks and JSON text change nothing, and text that looks like either stays
   const units = [{ id: "a", validation: [{ command: "test", args: ["", "0", "[]"] }], prompt: "x" }];
   expect(FLOW.prepareArguments({ units })).toEqual({ units });
 });
+
+test("a value of the wrong kind that means nothing is absent, and never becomes text", () => {
+  const prepared = (fields) => SUBAGENT.prepareArguments({ calls: [{ agent: "a", prompt: "p", ...fields }] }).calls[0];
+  expect(prepared({ session: false, timeout: "0", name: "0" })).toEqual({ agent: "a", prompt: "p", name: "0" });
+  expect(prepared({ prompt: null })).toEqual({ agent: "a" });
+  expect(prepared({ prompt: "Audit {item}", items: [""] }).items).toEqual([]);
+});
