@@ -1,18 +1,21 @@
-import { join } from "node:path";
 import {
-  CONFIG_DIR_NAME,
+  type AgentSession,
   type ExtensionAPI,
   type ExtensionContext,
+  getAgentDir,
   hasTrustRequiringProjectResources,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { entriesOf, textOf } from "./files.ts";
+import { textOf } from "./files.ts";
+import { gatesOf, sessionOf } from "./gates.ts";
 import { isPiCommand, piTooOld } from "./host.ts";
+import { isInside } from "./paths.ts";
 import type { Startup } from "./plan/startup.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";
 import type { SubagentSession } from "./session/session.ts";
 import type { Widget } from "./ui/widget.ts";
 
+const TOOLS_AT_START = Symbol.for("pi-subagent:tools-at-start");
 const FIND_EVENT = "pi-subagent:bootstrap";
 
 /** What is known from Pi's start, and the way to the parts that load on first need. Each Pi session has one. */
@@ -21,7 +24,7 @@ export class Bootstrap implements Startup {
   readonly flags = parseArgs(this.isEmbedded ? [] : process.argv.slice(2));
   trustWasAsked = false;
   toolsAtStart: string[] | undefined;
-  projectGates: string[] = [];
+  projectGates = new Map<string, string>();
   /** The widget exists once the session does, in the TUI. */
   widget: Widget | undefined;
   readonly #pi: ExtensionAPI;
@@ -31,11 +34,9 @@ export class Bootstrap implements Startup {
   constructor(pi: ExtensionAPI) {
     this.#pi = pi;
     pi.events.on(FIND_EVENT, (found) => (found as Bootstrap[]).push(this));
-    pi.on("session_start", (_event, ctx) => this.#noteProject(ctx));
+    pi.on("session_start", (_event, ctx) => this.#noteTrust(ctx));
     // This event follows every extension's `session_start`.
-    pi.on("resources_discover", () => {
-      this.toolsAtStart = pi.getActiveTools();
-    });
+    pi.on("resources_discover", ({ cwd }) => this.#noteExtensions(cwd));
     pi.on("session_shutdown", async ({ reason }) => (await this.#session)?.close(reason));
   }
 
@@ -47,7 +48,7 @@ export class Bootstrap implements Startup {
     pi.events.emit(FIND_EVENT, found);
     if (found[0]) return found[0];
     const created = new Bootstrap(pi);
-    created.#noteProject(ctx);
+    created.#noteTrust(ctx);
     return created;
   }
 
@@ -73,11 +74,16 @@ export class Bootstrap implements Startup {
     return session;
   }
 
-  #noteProject(ctx: ExtensionContext): void {
+  #noteExtensions(cwd: string): void {
+    const session: AgentSession & { [TOOLS_AT_START]?: string[] } = sessionOf(this.#pi);
+    // A reload replaces this object, and not the session.
+    session[TOOLS_AT_START] ??= session.getActiveToolNames();
+    this.toolsAtStart = session[TOOLS_AT_START];
+    const own = gatesOf(session).filter((file) => isInside(cwd, file) && !isInside(getAgentDir(), file));
+    this.projectGates = new Map(own.map((file) => [file, textOf(file)]));
+  }
+
+  #noteTrust(ctx: ExtensionContext): void {
     this.trustWasAsked = hasTrustRequiringProjectResources(ctx.cwd);
-    const isLoaded = ctx.isProjectTrusted() && !this.flags.noExtensions;
-    const entries = isLoaded ? entriesOf(join(ctx.cwd, CONFIG_DIR_NAME, "extensions")) : [];
-    const code = [...entries, ...entries.flatMap(entriesOf)].filter((file) => /\.[jt]s$/.test(file));
-    this.projectGates = code.filter((file) => textOf(file).includes("tool_call"));
   }
 }

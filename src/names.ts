@@ -3,6 +3,7 @@ export const SUBAGENT_TOOL = "subagent";
 export const CONTROL_TOOL = "subagent_control";
 export const FLOW_TOOL = "subagent_flow";
 
+export const WRITING_TOOLS = ["bash", "powershell", "edit", "write"];
 export const READ_ONLY_TOOLS = ["read", "grep", "find", "ls", "git_read"];
 
 /** The type of the custom session entries that record runs. */

@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { cp, mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { codeOf } from "./errors.ts";
-import { entriesOf, isFile } from "./files.ts";
+import { entriesOf } from "./files.ts";
 import { ignoreError } from "./log.ts";
 
 export const TRASH_DAYS = 14;
@@ -19,13 +19,6 @@ export async function moveToTrash(agentDir: string, path: string): Promise<strin
   const destination = join(await createTrashEntry(agentDir, basename(path)), basename(path));
   await move(path, destination);
   return destination;
-}
-
-/** Copies those of `files` that exist below `root` into a new trash entry, and returns that. */
-export async function copyToTrash(agentDir: string, root: string, files: string[]): Promise<string> {
-  const entry = await createTrashEntry(agentDir, basename(root));
-  for (const file of files) if (isFile(join(root, file))) await cp(join(root, file), join(entry, file));
-  return entry;
 }
 
 /** Makes an empty private folder in the trash, with `label` in its name. */

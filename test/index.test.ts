@@ -84,7 +84,7 @@ describe("the library", () => {
     expect(JSON.parse((await facts).message.content)).toEqual([
       4,
       "stopped",
-      "Steered.",
+      expect.stringMatching(/Steered\.$/),
       ["queued", "running", "idle"],
       expect.stringContaining("b.txt | 1 +"),
     ]);

@@ -1,11 +1,12 @@
 // Merges a worktree's work into the files of the checkout, and leaves its index and HEAD alone.
 
 import { existsSync, lstatSync, readdirSync } from "node:fs";
-import { join } from "node:path";
-import { isFile } from "../files.ts";
+import { cp } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { isFile, isLink, realPathOf } from "../files.ts";
 import { shellWord } from "../shell.ts";
 import { nameSome } from "../text.ts";
-import { copyToTrash } from "../trash.ts";
+import { createTrashEntry } from "../trash.ts";
 import { changedFiles, checkoutAt, git } from "./git.ts";
 import type { SavedWork } from "./save.ts";
 import { commitTree, listFiltered, mergeTrees, stageVisibleFiles, withIndexCopy } from "./snapshot.ts";
@@ -47,18 +48,33 @@ export async function applyWork(
 
     // A file that the child only took out of git, to ignore it, stays. Another letter case may name the same file.
     const added = new Set(filesWith("A").map((file) => file.toLowerCase()));
-    const staying = new Set([...deleted].filter((file) => isFile(join(path, file)) && !added.has(file.toLowerCase())));
+    const staying = new Set(
+      [...deleted].filter((file) => isStillThere(join(path, file)) && !added.has(file.toLowerCase())),
+    );
     const applied = changed.flatMap((file) => (staying.has(file.path) ? [] : file.path));
     for (const file of applied) await checkFile?.(join(root, file));
     if (staying.size > 0) await git(root, ["update-index", "--force-remove", "--", ...staying], options);
     const before = staying.size > 0 ? await git(root, ["write-tree"], options) : tree;
 
-    const partlyInGit = applied.filter((file) => filtered.has(file));
-    const originals = partlyInGit.length > 0 ? await copyToTrash(agentDir, root, partlyInGit) : undefined;
+    const originals = await keepOriginals(agentDir, root, applied, filtered);
     const update = ["read-tree", "-m", "-u", "--no-sparse-checkout", "--no-recurse-submodules", before, merged.tree];
     await git(root, update, options);
     return { applied, originals };
   });
+}
+
+/** Copies to the trash those of the user's `files` that git holds only a part of, and returns the place. */
+export async function keepOriginals(agentDir: string, root: string, files: string[], filtered: Set<string>) {
+  const partlyInGit = files.filter((file) => filtered.has(file) && isFile(join(root, file)));
+  if (partlyInGit.length === 0) return undefined;
+  const folder = await createTrashEntry(agentDir, basename(root));
+  for (const file of partlyInGit) await cp(join(root, file), join(folder, file));
+  return folder;
+}
+
+/** A file that is reached only through a link to another folder has moved. */
+function isStillThere(place: string): boolean {
+  return (isLink(place) || isFile(place)) && realPathOf(dirname(place)) === dirname(place);
 }
 
 const refusal = (cause: string) => new Error(`Nothing was applied, because ${cause}`);

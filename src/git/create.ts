@@ -3,9 +3,9 @@ import { realpath } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { digest } from "../digest.ts";
 import { createIgnoredFolder, moveToTrash } from "../trash.ts";
-import { type Checkout, git, gitMaybe } from "./git.ts";
+import { type Checkout, git, gitDirOf, gitMaybe } from "./git.ts";
 import { commitTree, visibleFiles } from "./snapshot.ts";
-import { branchFor, gitDirOf, type Worktree, worktreeAt, writeRecord } from "./worktree.ts";
+import { branchFor, type Worktree, worktreeAt, writeRecord } from "./worktree.ts";
 
 /** Chooses a new worktree's place below `folder`, and its base: `commit`, or else what the user sees. */
 export async function planWorktree(checkout: Checkout, folder: string, slug: string, commit?: string) {

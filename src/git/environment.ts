@@ -6,7 +6,7 @@ import { entriesOf, textOf } from "../files.ts";
 import { logError } from "../log.ts";
 import { isInside, movedPath } from "../paths.ts";
 import { present } from "../text.ts";
-import { ceilings } from "./git.ts";
+import { ceilings, excludeEnvironment } from "./git.ts";
 import type { Worktree } from "./worktree.ts";
 
 const SEARCH_PATHS = ["PATH", "NODE_PATH", "PYTHONPATH"];
@@ -19,9 +19,9 @@ export function worktreeEnvironment(worktree: Worktree): Record<string, string> 
   return env;
 }
 
-/** Keeps git from finding another repository when the worktree's folder or `.git` file is deleted. */
+/** Under it git finds no other repository when the worktree's folder or `.git` file is deleted. */
 export function gitEnvironment({ path }: Worktree): Record<string, string> {
-  return { GIT_CEILING_DIRECTORIES: ceilings(dirname(path), dirname(dirname(path))) };
+  return { GIT_CEILING_DIRECTORIES: ceilings(dirname(path), dirname(dirname(path))), ...excludeEnvironment(path) };
 }
 
 /** For each search path that leads into the checkout, its name and the worktree's folders that must come first. */

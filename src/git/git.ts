@@ -1,8 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
-import { delimiter, dirname, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { textOf } from "../files.ts";
 import { tooOld } from "../host.ts";
 import { signalGroup } from "../processes.ts";
 import { UNTETHERED_GIT } from "../tether.ts";
@@ -65,8 +67,9 @@ export async function runGit(root: string, args: string[], options: GitOptions =
   const { env, config = [], signal } = options;
   signal?.throwIfAborted();
   const configArgs = [UNTETHERED_GIT, "core.quotePath=false", ...config].flatMap((entry) => ["-c", entry]);
+  const place = { GIT_CEILING_DIRECTORIES: dirname(root), ...excludeEnvironment(root) };
   const child = spawn("git", ["-C", root, ...configArgs, ...args], {
-    env: { ...process.env, ...NO_REDIRECTS, ...UNATTENDED, GIT_CEILING_DIRECTORIES: dirname(root), ...env },
+    env: { ...process.env, ...NO_REDIRECTS, ...UNATTENDED, ...place, ...env },
     stdio: ["ignore", "pipe", "pipe"],
     detached: process.platform !== "win32",
     windowsHide: true,
@@ -135,6 +138,23 @@ export async function checkoutAt(cwd: string, ceiling = ""): Promise<Checkout | 
   const [root = "", prefix = "", gitDir = "", common = "", head = "", tree = ""] = exit.stdout.split("\n");
   const commonDir = resolve(await realpath(cwd), common);
   return { root: resolve(root), prefix, gitDir: resolve(gitDir), commonDir, head, tree };
+}
+
+/** The folder that the `.git` file of a linked worktree points at. */
+export function gitDirOf(path: string): string | undefined {
+  const target = /^gitdir: (.*)/.exec(textOf(join(path, ".git")).trimEnd())?.[1];
+  return target && resolve(path, target);
+}
+
+/** Git has no list of ignored files for one worktree alone, so commands there are given this file, if it exists. */
+export function excludeFileOf(path: string): string {
+  return join(gitDirOf(path) ?? join(path, ".git"), "subagent-exclude");
+}
+
+export function excludeEnvironment(path: string): Record<string, string> {
+  const [file, index] = [excludeFileOf(path), Number(process.env.GIT_CONFIG_COUNT ?? 0)];
+  const setting = { [`GIT_CONFIG_KEY_${index}`]: "core.excludesFile", [`GIT_CONFIG_VALUE_${index}`]: file };
+  return existsSync(file) ? { ...setting, GIT_CONFIG_COUNT: String(index + 1) } : {};
 }
 
 /** A value for GIT_CEILING_DIRECTORIES that stops git's search for a repository at `folders` too. */

@@ -1,13 +1,13 @@
 // The files that git does not bring into a worktree, and without which it would not behave like the user's checkout.
 
 import { existsSync } from "node:fs";
-import { appendFile, cp, mkdir, symlink } from "node:fs/promises";
-import { basename, dirname, join, posix, relative, resolve } from "node:path";
+import { appendFile, cp, mkdir, symlink, writeFile } from "node:fs/promises";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { CONFIG_DIR_NAME } from "@earendil-works/pi-coding-agent";
-import { isFolder, isLink, realPathOf } from "../files.ts";
+import { isFolder, isLink, realPathOf, textOf } from "../files.ts";
 import { logError } from "../log.ts";
-import { isInside } from "../paths.ts";
-import { type Checkout, gitList, gitMaybe } from "./git.ts";
+import { ancestorsOf, expandHome, isInside } from "../paths.ts";
+import { type Checkout, excludeFileOf, gitList, gitMaybe } from "./git.ts";
 import { LIST_UNTRACKED } from "./snapshot.ts";
 import { IN_PROJECT_FOLDER } from "./worktree.ts";
 
@@ -51,7 +51,7 @@ async function copy(root: string, file: string, path: string): Promise<string | 
   }
   await mkdir(dirname(destination), { recursive: true });
   await symlink(relative(dirname(source), target), destination, isFolder(target) ? "junction" : "file");
-  return relative(root, target);
+  return relative(root, target).replaceAll(sep, "/");
 }
 
 async function configFiles({ root, prefix }: Checkout): Promise<string[]> {
@@ -75,11 +75,15 @@ async function includedFiles(root: string): Promise<string[]> {
 
 /** A worktree that starts from a commit lacks the user's untracked files, so their copies would look like work. */
 async function hideFromGit(path: string, copied: Set<string>): Promise<void> {
-  const visible = (await gitList(path, LIST_UNTRACKED)).filter((file) => copied.has(file));
-  for (const file of visible) {
-    const ignoreFile = posix.join(posix.dirname(file), ".gitignore");
-    // This does nothing unless that file is tracked.
-    await gitMaybe(path, ["update-index", "--assume-unchanged", "--", ignoreFile]);
-    await appendFile(join(path, ignoreFile), `\n/.gitignore\n/${basename(file).replace(/[\\*?[ ]/g, "\\$&")}\n`);
+  const isCopy = (file: string) => ancestorsOf(file).some((each) => copied.has(each));
+  const visible = (await gitList(path, LIST_UNTRACKED)).filter(isCopy);
+  if (visible.length === 0) return;
+  const patternFor = (file: string) => `\n/${file.replace(/[\\*?[ ]/g, "\\$&")}\n`;
+  const standard = join(process.env.XDG_CONFIG_HOME || expandHome("~/.config"), "git", "ignore");
+  const users = (await gitMaybe(path, ["config", "--type=path", "core.excludesFile"])) ?? standard;
+  await writeFile(excludeFileOf(path), textOf(users) + visible.map(patternFor).join(""));
+  // A .gitignore outranks that file, and may take itself back in.
+  for (const file of visible.filter((each) => basename(each) === ".gitignore")) {
+    await appendFile(join(path, file), patternFor(".gitignore"));
   }
 }

@@ -2,9 +2,9 @@
 
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, realpath, rm, symlink, writeFile } from "node:fs/promises";
-import { dirname, join, relative, sep } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { codeOf } from "../errors.ts";
-import { isLink, textOf } from "../files.ts";
+import { entriesOf, isLink, realPathOf, textOf } from "../files.ts";
 import { ancestorsOf, isInside, movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { gitList, gitMaybe } from "./git.ts";
@@ -25,13 +25,12 @@ export async function relinkPackages(worktree: Worktree): Promise<void> {
 }
 
 /**
- * Links the `node_modules` of packages below the root, and the root's programs and direct dependencies, which hooks,
- * scripts and configuration files name by path.
+ * Links the `node_modules` of packages below the root, and the root's programs and what its scripts name by path.
  * Links to the repository's own packages are pointed at the worktree's copies, or its tests would run the user's code.
  */
 export async function linkPackages({ root, path }: Worktree): Promise<void> {
   const manifest = textOf(join(root, "package.json"));
-  const isDependency = (name: string) => manifest.includes(`"${relative("node_modules", name).replaceAll(sep, "/")}"`);
+  const isNamed = (name: string) => manifest.includes(`${name.replaceAll(sep, "/")}/`);
   // Entry by entry, since `node_modules/` in .gitignore would not match one link for the whole.
   const link = async (dir: string, linksAll: boolean): Promise<void> => {
     for (const entry of await readdir(join(root, dir), { withFileTypes: true })) {
@@ -40,7 +39,7 @@ export async function linkPackages({ root, path }: Worktree): Promise<void> {
       else if (!entry.name.startsWith(".") && existsSync(join(root, name)) && !existsSync(join(path, name))) {
         const source = entry.isSymbolicLink() ? await realpath(join(root, name)) : join(root, name);
         const isOwn = isOwnCode(root, source);
-        if (!isOwn && !linksAll && !isDependency(name)) continue;
+        if (!isOwn && !linksAll && !isNamed(name)) continue;
         await mkdir(join(path, dir), { recursive: true });
         const script = entry.isFile() && dir.endsWith(".bin") && (await portableScript(root, source));
         if (script) await writeFile(join(path, name), script, { mode: 0o755 });
@@ -50,11 +49,26 @@ export async function linkPackages({ root, path }: Worktree): Promise<void> {
       }
     }
   };
-  for (const file of await gitList(path, ["ls-files", "-z", "--", ":(glob)**/package.json"])) {
-    const modules = join(dirname(file), "node_modules");
+  for (const modules of await packageFolders(path)) {
     if (!existsSync(join(root, modules))) continue;
     if (await gitMaybe(root, ["check-ignore", "--", modules])) await link(modules, modules !== "node_modules");
   }
+}
+
+/**
+ * Removes the links to the user's packages at and below `folder` of the worktree at `path`. A package manager would run
+ * their build scripts in the user's folders, and installs its own copies once they are gone.
+ */
+export async function unlinkPackages(path: string, folder: string): Promise<void> {
+  const folders = (await packageFolders(path)).map((modules) => join(path, modules));
+  const entries = folders.filter((modules) => isInside(folder, modules) && !isLink(modules)).flatMap(entriesOf);
+  const scoped = entries.filter((entry) => basename(entry).startsWith("@") && !isLink(entry)).flatMap(entriesOf);
+  for (const entry of [...entries, ...scoped]) if (isLink(entry) && !isInside(path, realPathOf(entry))) await rm(entry);
+}
+
+async function packageFolders(path: string): Promise<string[]> {
+  const manifests = await gitList(path, ["ls-files", "-z", "--", ":(glob)**/package.json"]);
+  return manifests.map((manifest) => join(dirname(manifest), "node_modules"));
 }
 
 /** A link that is there and works stays, since another worktree's set-up may have made it. */

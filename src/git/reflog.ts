@@ -1,28 +1,40 @@
 // What the log of a worktree's HEAD shows of the child's moves between branches.
 import { git, isAncestor } from "./git.ts";
 
-/** The commits that HEAD left by a checkout, and had not come to by one. */
-export async function commitsSwitchedFrom(path: string): Promise<string[]> {
-  const moves = await readMoves(path);
-  return moves.flatMap(({ commit, by }, index) =>
-    by !== "checkout:" && moves[index - 1]?.by === "checkout:" ? commit : [],
-  );
+interface Move {
+  commit: string;
+  isCheckout: boolean;
+  /** Whether the move made the commit, as against going to one that was there. */
+  isNew: boolean;
 }
 
-/** The commit that the child checked out and HEAD builds on, if the child did not make it and `own` lacks it. */
+/** The commits that the child made, and then left by a checkout. */
+export async function commitsSwitchedFrom(path: string): Promise<string[]> {
+  const moves = await readMoves(path);
+  const made = madeIn(moves);
+  return moves.flatMap(({ commit }, index) => (made.has(commit) && moves[index - 1]?.isCheckout ? commit : []));
+}
+
+/** The commit that the child went to and HEAD builds on, if the child did not make it and `own` lacks it. */
 export async function foreignBase(path: string, own: string): Promise<string | undefined> {
   const moves = await readMoves(path);
-  const made = new Set(moves.flatMap(({ commit, by }) => (by === "checkout:" || by === "reset:" ? [] : commit)));
-  for (const { commit } of moves.filter(({ commit, by }) => by === "checkout:" && !made.has(commit))) {
+  const made = madeIn(moves);
+  for (const { commit } of moves.filter((move) => !made.has(move.commit))) {
     if ((await isAncestor(path, commit, "HEAD")) && !(await isAncestor(path, commit, own))) return commit;
   }
   return undefined;
 }
 
-/** Where HEAD has been since the worktree was made, latest first, and by which command it came there. */
-async function readMoves(path: string): Promise<{ commit: string; by: string }[]> {
+const madeIn = (moves: Move[]) => new Set(moves.flatMap(({ commit, isNew }) => (isNew ? commit : [])));
+
+/** Where HEAD has been since the worktree was made, latest first. */
+async function readMoves(path: string): Promise<Move[]> {
   const log = await git(path, ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]);
-  const entries = log.split("\n").map((line) => line.split(" "));
-  // Only our own detaching of HEAD gives no reason.
-  return entries.slice(0, -1).flatMap(([commit = "", by]) => (by ? { commit, by } : []));
+  const entries = log.split("\n").slice(0, -1);
+  return entries.map((entry) => {
+    const [, commit = "", reason = ""] = /^(\w+) ?(.*)/.exec(entry) ?? [];
+    // Our own detaching of HEAD gives no reason.
+    const isNew = !/^($|checkout: |reset: |(pull|merge).*: Fast-forward$|(pull|rebase).* \(start\): )/.test(reason);
+    return { commit, isCheckout: reason.startsWith("checkout: "), isNew };
+  });
 }

@@ -43,7 +43,8 @@ export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise
   ]);
   const isOnBranch = checkedOut === branch;
   // What a rebase stopped at goes on a side branch, and so is never applied.
-  if (/^(U.|.U|AA) /m.test(status) && !isRebasing(worktree) && !isForTrash) await checkResolved(worktree);
+  const mayConflict = /^(U.|.U|AA) /m.test(status) || refreshed(worktree).nextBase;
+  if (mayConflict && !isRebasing(worktree) && !isForTrash) await checkResolved(worktree);
   const isCollected = !status && isOnBranch && !(await needsStaging(worktree, head));
   const tip = isCollected ? head : await collectOnBranch(worktree, head, isOnBranch);
   return {

@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isCheckout } from "../files.ts";
 import { isInside } from "../paths.ts";
-import { git, gitMaybe, headOf } from "./git.ts";
-import { gitDirOf } from "./worktree.ts";
+import { git, gitDirOf, gitMaybe, headOf } from "./git.ts";
 
 /** Each submodule that the user has becomes a worktree of their copy: no network, and its commits stay theirs. */
 export async function addSubmodules(root: string, path: string): Promise<void> {

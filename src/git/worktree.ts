@@ -7,7 +7,7 @@ import { entriesOf, isCheckout, realPathOf, replaceFile, textOf } from "../files
 import type * as library from "../library.d.ts";
 import { logError } from "../log.ts";
 import { ancestorsOf, isInside } from "../paths.ts";
-import { type Checkout, git } from "./git.ts";
+import { type Checkout, git, gitDirOf } from "./git.ts";
 
 /** Where the first release made worktrees, below the root of the checkout. */
 export const IN_PROJECT_FOLDER = `${CONFIG_DIR_NAME}/worktrees`;
@@ -70,12 +70,6 @@ export async function listWorktrees({ root, commonDir }: Checkout): Promise<Work
 /** False once the worktree's folder has been deleted, or its link to the repository broken. */
 export function isIntact({ path, gitDir }: Worktree): boolean {
   return gitDirOf(path) === gitDir;
-}
-
-/** The folder that the `.git` file of a linked worktree points at. */
-export function gitDirOf(path: string): string | undefined {
-  const target = /^gitdir: (.*)/.exec(textOf(join(path, ".git")).trimEnd())?.[1];
-  return target && resolve(path, target);
 }
 
 export function branchFor(path: string): string {

@@ -14,9 +14,16 @@ import type { Boundary } from "./boundary.ts";
 const BEFORE_PROGRAM =
   /(^|[;&|({`\n])\s*((\w+=\S*|timeout \S+|env|exec|time|nohup|xargs|source|\.|node|python3?|(ba)?sh( -c)?|if|then|do|!)\s+)*(PATH=(\S*:)?)?$/;
 /** The text before a word that is written to: a redirection, or a program that changes the files that it is given. */
-const BEFORE_WRITTEN = />\s*$|\b((sed|perl)\s[^\n]*?(?<=\s)(-\w*i|--in-place)|tee\s|truncate\s)[^;&|\n]*$/;
+const BEFORE_WRITTEN =
+  />\s*$|\b((sed|perl)(\s+-\S+)*?\s+(-\w*i|--in-place)\S*|tee|truncate|touch|patch)\s((?!&&|[;|]\s|\n).)*$/;
+/** These change a link itself, and not what it leads to. */
+const BEFORE_REMOVED = /\b(rm|mv)\s[^;&|\n]*$/;
+/** These write to their last word. */
+const BEFORE_COPIED = /\b(cp|rsync)\s[^;&|\n]*$/;
 /** All worktrees share one stash, so a child could take the user's entry for its own, or leave its work there. */
-const STASHING = /\bgit(\s+-[Cc]\s*\S+)*\s+stash\b(?!\s+(list|show)\b)/;
+const STASHING = /^git(\s+(-[Cc]\s+\S+|-\S+))*\s+stash\b(?!\s+(list|show)\b)/;
+const INSTALLING =
+  /^((npm|pnpm|yarn|bun)\s[^;&|\n]*?(?<=\s)(i|install|ci|add|rebuild|rb|up|update|upgrade|rm|remove|uninstall|dedupe|prune|link)(?![^\s;&|)])|yarn\s*($|[;&|)-]))/;
 const MAX_LINKS = 40;
 
 export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
@@ -39,20 +46,29 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
 
   pi.on("tool_call", async ({ toolName, input }, { cwd }) => {
     const { path, command = "", calls = [] } = input as { path?: string; command?: string; calls?: { cwd?: string }[] };
-    if (STASHING.test(command)) {
-      return { block: true, reason: "The stash is shared with the user; set work aside with a commit instead." };
-    }
     const at = (place?: string) => (place ? trespassAt(resolvePath(place, cwd), boundary) : undefined);
     let trespass: Trespass | undefined;
     // Pi 1.10 drops a leading @ from a path.
     if (toolName === "write" || toolName === "edit") trespass = at(path) ?? at(path?.replace(/^@/, ""));
     else if (toolName === "subagent") trespass = calls.map((call) => at(call.cwd)).find(Boolean);
     else if (toolName === "bash" || toolName === "powershell") trespass = await findTrespass(command, cwd, boundary);
-    return trespass && { block: true, reason: reasonFor(trespass, worktree) };
+    if (trespass) return { block: true, reason: reasonFor(trespass, worktree) };
+    if (programsOf(command, cwd, boundary).some(({ text }) => STASHING.test(text))) {
+      return { block: true, reason: "The stash is shared with the user; set work aside with a commit instead." };
+    }
+    await unlinkForInstalls(command, cwd, boundary);
+    return undefined;
   });
 }
 
-export interface Trespass {
+/** Takes the user's packages out of the way of each package manager that a command runs. */
+export async function unlinkForInstalls(command: string, cwd: string, boundary: Boundary): Promise<void> {
+  for (const { text, folder } of programsOf(command, cwd, boundary)) {
+    if (INSTALLING.test(text)) await (await import("../git/packages.ts")).unlinkPackages(boundary.worktree, folder);
+  }
+}
+
+interface Trespass {
   /** The absolute path that was given. */
   place: string;
   checkout: string;
@@ -62,30 +78,48 @@ export interface Trespass {
 
 /** The first place in a checkout that a shell command names or redirects into. A program in an ignored folder is none. */
 export async function findTrespass(command: string, cwd: string, boundary: Boundary): Promise<Trespass | undefined> {
-  let folder = cwd;
-  for (const { word, before } of wordsOf(command, [boundary.worktree, ...boundary.checkouts])) {
+  for (const { word, before, text, folder } of wordsOf(command, cwd, boundary)) {
     const place = resolve(folder, word);
-    if (/(^|[;&|({\n])\s*(cd|pushd)\s+$/.test(before)) folder = place;
+    const isCopiedTo = BEFORE_COPIED.test(before) && /^\S+\s*($|[;&|)\n])/.test(text);
+    const isOwn = isInside(boundary.worktree, place);
+    const followsLink = !isOwn || isCopiedTo || BEFORE_WRITTEN.test(before);
     // Reading through the worktree's links to installed packages is what they are for.
-    if (isInside(boundary.worktree, place) && !BEFORE_WRITTEN.test(before)) continue;
-    const trespass =
-      trespassAt(place, boundary, join(landing(dirname(place)), basename(place))) ?? trespassAt(place, boundary);
+    if (!followsLink && !BEFORE_REMOVED.test(before)) continue;
+    const entry = trespassAt(place, boundary, join(landing(dirname(place)), basename(place)));
+    const trespass = entry ?? (followsLink || word.endsWith("/") ? trespassAt(place, boundary) : undefined);
     if (trespass && !(BEFORE_PROGRAM.test(before) && (await isIgnored(trespass)))) return trespass;
   }
   return undefined;
 }
 
-/** Whatever could be a path in a command, inside quoted scripts too. The names in `roots` may hold spaces and the like. */
-function wordsOf(command: string, roots: string[]): { word: string; before: string }[] {
+function programsOf(command: string, cwd: string, boundary: Boundary) {
+  return wordsOf(command, cwd, boundary).filter(({ before }) => BEFORE_PROGRAM.test(before));
+}
+
+/**
+ * Whatever could be a path in a command, inside quoted scripts too. Each word comes with the command `before` it, the
+ * `text` from it on, and the `folder` that the shell is in by then. The roots' names may hold spaces and the like.
+ */
+function wordsOf(command: string, cwd: string, { worktree, checkouts }: Boundary) {
   const unquote = (text: string) => text.replace(/["']|\\(?=[ '"()&$])/g, "").replaceAll(sep, "/");
   const expanded = unquote(command).replace(/\$HOME\b|\$\{HOME\}|(?<![^\s=:>])~(?=[\s/]|$)/g, () => unquote(homedir()));
-  const oddNames = roots.flatMap((root) => root.split(sep)).filter((name) => /[\s;&|()<>=,:`'"]/.test(name));
+  const oddNames = [worktree, ...checkouts]
+    .flatMap((root) => root.split(sep))
+    .filter((name) => /[\s;&|()<>=,:`'"]/.test(name));
   // Each such name becomes a number between two NULs, which no command can hold.
   const text = oddNames.reduce((rest, name, index) => rest.replaceAll(unquote(name), `\0${index}\0`), expanded);
-  return Array.from(text.matchAll(/[^\s;&|()<>=,:`]+/g), ({ 0: word, index }) => ({
-    word: word.replace(/^-\w(?=[/\0])/, "").replace(/\0(\d+)\0/g, (_, number) => oddNames[number] as string),
-    before: text.slice(Math.max(0, index - 500), index),
-  }));
+  let folder = cwd;
+  return Array.from(text.matchAll(/[^\s;&|()<>=,:`]+/g), ({ 0: written, index }) => {
+    const word = written.replace(/^-\w(?=[/\0])/, "").replace(/\0(\d+)\0/g, (_, number) => oddNames[number] as string);
+    const found = {
+      word,
+      folder,
+      before: text.slice(Math.max(0, index - 500), index),
+      text: text.slice(index, index + 500),
+    };
+    if (/(^|[;&|({\n])\s*(cd|pushd)\s+$/.test(found.before)) folder = resolve(folder, word);
+    return found;
+  });
 }
 
 function trespassAt(place: string, { worktree, checkouts }: Boundary, real = landing(place)): Trespass | undefined {

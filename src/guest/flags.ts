@@ -1,4 +1,5 @@
-import { type Guest, HOW_TO_LIFT, isGiven, type ToolPolicy, WRITING_TOOLS, withoutTools } from "./protocol.ts";
+import { WRITING_TOOLS } from "../names.ts";
+import { type Guest, HOW_TO_LIFT, isGiven, type ToolPolicy, withoutTools } from "./protocol.ts";
 
 /**
  * Gives other extensions the flags that the parent was started with. A flag that no extension here knows may be what

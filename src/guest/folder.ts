@@ -2,26 +2,23 @@
 
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import {
-  type Extension,
-  type ExtensionAPI,
-  getAgentDir,
-  loadProjectContextFiles,
-} from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
+import { gatesOf } from "../gates.ts";
 import { resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
 import { shellWord } from "../shell.ts";
 import { wrapMethod } from "../wrap.ts";
-import { type Guest, type GuestConfig, HOW_TO_LIFT, WRITING_TOOLS } from "./protocol.ts";
+import { type Guest, type GuestConfig, HOW_TO_LIFT } from "./protocol.ts";
+import { respellPaths } from "./respell.ts";
 
-type Subfolder = NonNullable<GuestConfig["subfolder"]>;
+type WorkFolder = NonNullable<GuestConfig["workFolder"]>;
 type Elsewhere = NonNullable<GuestConfig["elsewhere"]>;
 
 const SEARCH_TOOLS = ["grep", "find", "ls"];
 const FILE_TOOLS = [...SEARCH_TOOLS, "read", "edit", "write"];
 
-/** Makes the tools work in a subfolder of the one in which Pi runs, and returns that subfolder. */
-export function workInSubfolder(guest: Guest, { path, hasContextFiles }: Subfolder): string {
+/** Makes the tools work in another folder than the one in which Pi runs, and returns that folder. */
+export function moveTools(guest: Guest, { path, hasContextFiles }: WorkFolder): string {
   const { pi, session } = guest;
   const root = session.sessionManager.getCwd();
   const folder = join(root, path);
@@ -39,35 +36,34 @@ export function workInSubfolder(guest: Guest, { path, hasContextFiles }: Subfold
   return folder;
 }
 
-/**
- * Gates judge a command as the model wrote it, since their rules may be about its first word. Unless one of them had
- * the user judge it, they are then asked about the command as it runs, which shows where its relative paths lead.
- */
-function runShellsIn({ pi, session }: Guest, folder: string): void {
+/** Gates take relative paths from the folder in which Pi runs, and would not let a `cd` before each command pass. */
+function runShellsIn({ session }: Guest, folder: string): void {
   const changeFolder = new Map([
     ["bash", `cd ${shellWord(folder)} || exit; `],
     ["powershell", `Set-Location -LiteralPath '${folder.replace(/['‘’‚‛]/g, "$&$&")}'; `],
   ]);
-  let dialogs = 0;
-  pi.on("ui_prompt_start", ({ kind }) => {
-    // A custom screen never reaches the user from a child.
-    if (kind !== "custom") dialogs++;
-  });
-  wrapMethod(session.extensionRunner, "emitToolCall", async (askGates, event) => {
-    const dialogsBefore = dialogs;
-    const decision = await askGates(event);
+  wrapMethod(session.extensionRunner, "emitToolCall", async (runGates, event) => {
     const prefix = changeFolder.get(event.toolName);
-    if (!prefix || decision?.block) return decision;
+    if (!prefix) return runGates(event);
     const input: Record<string, unknown> = event.input;
+    const written = String(input.command);
+    const respelt = respellPaths(written, folder, session.sessionManager.getCwd());
+    input.command = respelt;
+    let decision = await runGates(event);
+    if (respelt !== written && !decision?.block) {
+      const isRewritten = input.command !== respelt;
+      input.command = written;
+      // A gate that rewrites commands, as some sandboxes do, has to rewrite the one that runs.
+      if (isRewritten) decision = await runGates(event);
+    }
     input.command = `${prefix}${input.command}`;
-    // A gate that rewrites commands has done so already, so it gets a copy.
-    return dialogs > dialogsBefore ? decision : askGates({ ...event, input: { ...input } } as typeof event);
+    return decision;
   });
 }
 
 /** Carries the parent's settings into another project. Throws if a gate would go by other rules there. */
 export function workElsewhere({ pi, session }: Guest, { differentRules, settings, enabledModels }: Elsewhere): void {
-  const hasGates = session.resourceLoader.getExtensions().extensions.slice(1).some(isGate);
+  const hasGates = gatesOf(session).length > 0;
   const file = differentRules.find((each) => hasGates || restrictsPiItself(each));
   if (file) {
     const advice = 'leave out "cwd", and name the folder in the prompt';
@@ -87,10 +83,6 @@ function makePathsAbsolute(pi: ExtensionAPI, folder: string): void {
     const place = resolvePath(path, folder);
     if (FILE_TOOLS.includes(event.toolName) || (folder !== cwd && existsSync(place))) input.path = place;
   });
-}
-
-function isGate({ path, handlers, tools }: Extension): boolean {
-  return !path.startsWith("builtin:") && (handlers.has("tool_call") || WRITING_TOOLS.some((name) => tools.has(name)));
 }
 
 /** With no extension at all, a project can switch off MCP servers and run every command through a sandbox. */

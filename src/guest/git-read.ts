@@ -45,14 +45,17 @@ interface Context {
   maxBuffer?: number;
 }
 
-export interface GitReadOptions {
+interface GitReadOptions {
   /** Where git runs, if not where Pi does. */
   folder?: string;
-  /** Throws when the user's gates would not let the shell run this command. */
-  askGates?(command: string, toolCallId: string): Promise<void>;
+  /** Gates know shell commands, and not this tool. Resolves with the reason why they would block this one. */
+  refusalOf?(command: string): Promise<string | undefined>;
 }
 
-export function createGitRead({ folder, askGates }: GitReadOptions = {}): ToolDefinition<typeof PARAMETERS, undefined> {
+export function createGitRead({
+  folder,
+  refusalOf,
+}: GitReadOptions = {}): ToolDefinition<typeof PARAMETERS, undefined> {
   return {
     name: "git_read",
     label: "git",
@@ -60,9 +63,10 @@ export function createGitRead({ folder, askGates }: GitReadOptions = {}): ToolDe
     promptSnippet: "Read git status, diffs and history",
     parameters: PARAMETERS,
     annotations: { readOnlyHint: true },
-    async execute(id, { args }, signal, _onUpdate, { cwd }) {
+    async execute(_id, { args }, signal, _onUpdate, { cwd }) {
       const checked = gitArguments(args);
-      await askGates?.(["git", ...args].map(shellWord).join(" "), id);
+      const refusal = await refusalOf?.(["git", ...args].map(shellWord).join(" "));
+      if (refusal) throw new Error(refusal);
       const text = await readGit(checked, { cwd: folder ?? cwd, signal });
       return { content: [{ type: "text", text }], details: undefined };
     },

@@ -2,6 +2,7 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { textOf } from "../files.ts";
+import { askGates } from "../gates.ts";
 import { tetherCommands } from "../tether.ts";
 import { wrapMethod } from "../wrap.ts";
 import { readBoundary } from "./boundary.ts";
@@ -26,7 +27,7 @@ async function takeConfig(guest: Guest) {
   Object.assign(process.env, config.env);
   if (config.lockToken) exitWhenLockIsLost(pi, config.lockToken);
   if (config.elsewhere) (await import("./folder.ts")).workElsewhere(guest, config.elsewhere);
-  const folder = config.subfolder && (await import("./folder.ts")).workInSubfolder(guest, config.subfolder);
+  const folder = config.workFolder && (await import("./folder.ts")).moveTools(guest, config.workFolder);
   exitOnSessionChange(pi);
   takePromptsLiterally(guest);
   takeRole(guest);
@@ -39,7 +40,7 @@ async function takeConfig(guest: Guest) {
   const { allow, inherited } = config.tools;
   if (inherited ? inherited.git_read : allow?.includes("git_read")) {
     const { createGitRead } = await import("./git-read.ts");
-    pi.registerTool(createGitRead({ folder, askGates: (command, id) => boundary.askGatesAbout(command, id) }));
+    pi.registerTool(createGitRead({ folder, refusalOf: (command) => askGates(guest.session, "bash", { command }) }));
   }
   shapeRequests(guest, boundary);
   enforceLimits(guest);

@@ -5,7 +5,7 @@ import type { AgentSession, ExtensionAPI, ExtensionUIContext } from "@earendil-w
 import type { Agent } from "../agents/agent.ts";
 import type { Budget } from "../guards.ts";
 import type { WorktreeResult } from "../library.d.ts";
-import { CONTROL_TOOL, READ_ONLY_TOOLS, SUBAGENT_TOOL } from "../names.ts";
+import { CONTROL_TOOL, READ_ONLY_TOOLS, SUBAGENT_TOOL, WRITING_TOOLS } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { allows, type ToolFilter } from "../tool-filter.ts";
 
@@ -29,8 +29,6 @@ export const WARN_AT = 0.8;
 
 /** The exit code of a child that found its session taken over by another process. */
 export const EXIT_LOCK_LOST = 75;
-
-export const WRITING_TOOLS = ["bash", "powershell", "edit", "write"];
 
 /** Through these Pi offers the tools that it does not declare to the model. */
 export const TOOL_FINDERS = ["codemode", "tool_search"];
@@ -95,8 +93,8 @@ export interface GuestConfig {
   schema?: Record<string, unknown>;
   /** For a fork, the parent's system prompt. */
   parentPrompt?: string;
-  /** Present when the child works below the folder in which its Pi runs. `path` is relative to that. */
-  subfolder?: { path: string; hasContextFiles: boolean };
+  /** Present when the child works in another folder than the one in which its Pi runs. `path` is relative to that. */
+  workFolder?: { path: string; hasContextFiles: boolean };
   /** Present when the child's Pi runs in another project than its parent's. */
   elsewhere?: { differentRules: string[]; settings: Settings; enabledModels: string[] };
   maxTurns?: number;

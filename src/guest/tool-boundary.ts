@@ -1,6 +1,7 @@
 // The one boundary on a child's tools. It holds for nested calls too, which the list of active tools does not.
 
 import type { AgentSession, ExtensionAPI, ToolInfo } from "@earendil-works/pi-coding-agent";
+import { isQuestion } from "../gates.ts";
 import { allows, matchesAny, type ToolFilter } from "../tool-filter.ts";
 import {
   type Emit,
@@ -13,8 +14,6 @@ import {
 } from "./protocol.ts";
 
 const MCP_TOOL = /^mcp__|_mcp_resource|\*/;
-/** Marks a call that is only put to the gates, and never run. */
-const QUESTION = Symbol("question");
 
 export class ToolBoundary {
   readonly #pi: ExtensionAPI;
@@ -38,7 +37,7 @@ export class ToolBoundary {
     if (!inherited && !listed.some((name) => MCP_TOOL.test(name))) switchOffMcp(session);
 
     pi.on("tool_call", (event) =>
-      this.allows(event.toolName) || QUESTION in event
+      this.allows(event.toolName) || isQuestion(event)
         ? undefined
         : { block: true, reason: `This agent may not use ${event.toolName}.` },
     );
@@ -52,13 +51,6 @@ export class ToolBoundary {
 
   allows(name: string): boolean {
     return name === RESULT_TOOL || (allows(this.#policy, name) && this.#isWithinLimit(name));
-  }
-
-  /** Gates know shell commands, and not `git_read`. Throws when they would block this one. */
-  async askGatesAbout(command: string, toolCallId: string): Promise<void> {
-    const question = { type: "tool_call", toolName: "bash", toolCallId, input: { command }, [QUESTION]: true } as const;
-    const decision = await this.#session.extensionRunner.emitToolCall(question);
-    if (decision?.block) throw new Error(decision.reason ?? "A permission gate blocked this command.");
   }
 
   /** Makes the run's tools the active ones, and so undoes what a start-up hook or an earlier run did to them. */

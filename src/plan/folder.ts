@@ -17,7 +17,7 @@ export interface FolderPlan {
   workplace: Workplace;
   /** Another folder, whose project extensions the child loads too. */
   extensionsFrom?: string;
-  guest: Pick<GuestConfig, "subfolder" | "elsewhere">;
+  guest: Pick<GuestConfig, "workFolder" | "elsewhere">;
 }
 
 const CONFIG_FILE = /\.(jsonc?|ya?ml|toml)$/;
@@ -29,24 +29,27 @@ export function planFolder(workplace: Workplace, agent: Agent, parent: Parent): 
   const { source, cwd, worktreeFolder, isolated, inWorktree } = workplace;
   if (source === parent.cwd) return { workplace, guest: {} };
   // The worktree of a repository below the parent's folder has no counterpart of that folder.
-  const canStay = isInside(parent.cwd, source) && !((isolated || inWorktree) && isInOwnRepository(source, parent.cwd));
-  if (!canStay) return planElsewhere(workplace, agent, parent);
+  const isInWorktree = isolated || inWorktree;
+  const keepsRules = agent.extensions === undefined && !parent.settings.allowWiderTools;
+  const stays = isInside(parent.cwd, source)
+    ? !(isInWorktree && isInOwnRepository(source, parent.cwd))
+    : parent.hasGates && keepsRules && !isInWorktree;
+  if (!stays) return planElsewhere(workplace, keepsRules, parent);
 
-  // Pi runs where the parent does, so every rule holds as it does there. Only the child's tools work further down.
+  // Pi runs where the parent does, so every rule holds as it does there. Only the child's tools move.
   const up = (folder: string) => movedPath(parent.cwd, source, folder);
   const isTrusted = () => parent.flags.projectTrustOverride !== false && hasSavedTrust(source, parent.agentDir);
   return {
     workplace: { ...workplace, source: parent.cwd, cwd: up(cwd), worktreeFolder: worktreeFolder && up(worktreeFolder) },
     extensionsFrom: existsSync(join(source, CONFIG_DIR_NAME)) && isTrusted() ? source : undefined,
-    guest: { subfolder: { path: relative(parent.cwd, source), hasContextFiles: !parent.flags.noContextFiles } },
+    guest: { workFolder: { path: relative(parent.cwd, source), hasContextFiles: !parent.flags.noContextFiles } },
   };
 }
 
-function planElsewhere(workplace: Workplace, agent: Agent, parent: Parent): FolderPlan {
+function planElsewhere(workplace: Workplace, keepsRules: boolean, parent: Parent): FolderPlan {
   const { cwd, settings, enabledModels, approved } = parent;
-  const ignoresRules = agent.extensions !== undefined || settings.allowWiderTools;
   const { source } = workplace;
-  const differentRules = ignoresRules ? [] : [...rulesOnlyIn(cwd, source), ...rulesOnlyIn(source, cwd)];
+  const differentRules = keepsRules ? [...rulesOnlyIn(cwd, source), ...rulesOnlyIn(source, cwd)] : [];
   const elsewhere = { differentRules, settings, enabledModels };
   return { workplace, extensionsFrom: approved ? cwd : undefined, guest: { elsewhere } };
 }

@@ -20,13 +20,15 @@ export interface Configuration {
 export interface Parent extends Configuration, ParentSession, ParentPowers {
   /** A real path. */
   cwd: string;
-  /** In a child that works below `cwd`, that folder. Its calls start from there. */
+  /** In a child that works in another folder than `cwd`, that one. Its calls start from there. */
   workFolder?: string;
   flags: Args;
   /** The decision on trusting `cwd`. Absent when Pi found nothing to decide. */
   approved?: boolean;
   /** Whether the command line itself allows project agents. */
   approvedAgents: boolean;
+  /** Whether it has loaded any permission gate. */
+  hasGates: boolean;
   /** The system prompt as the parent's model last got it. */
   systemPrompt: string;
   /** The folder in which the parent's session was made. It differs from `cwd` once the project has moved. */

@@ -79,7 +79,7 @@ async function makePlan(call: Call, parent: Parent, options: PlanOptions): Promi
   if (existsToWrite) checkMayWrite(parent, "A call in a worktree");
   const { models, undefinedClass, notes: modelNotes } = await chooseModels(call, agent, parent, asker);
   const tools = chooseTools(agent, parent);
-  if (!isInside(parent.cwd, workplace.source)) await options.checkFolder?.(workplace.source, tools.policy);
+  if (!isInside(parent.cwd, asked.source)) await options.checkFolder?.(asked.source, tools.policy);
 
   const session = options.session ?? sessionFor(call, agent, asked.cwd, parent);
   const keepsSession = session?.kept ?? (options.background === true && parent.sessionFile !== undefined);

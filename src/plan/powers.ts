@@ -1,9 +1,10 @@
 // What the parent can do at this moment, which bounds what its children may.
 
-import { existsSync } from "node:fs";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
+import { textOf } from "../files.ts";
 import type { Guards } from "../guards.ts";
-import { HARMLESS_TOOLS, HOW_TO_LIFT, type ToolLimit, WRITING_TOOLS } from "../guest/protocol.ts";
+import { HARMLESS_TOOLS, HOW_TO_LIFT, type ToolLimit } from "../guest/protocol.ts";
+import { WRITING_TOOLS } from "../names.ts";
 import type { Settings } from "../settings.ts";
 import { allows, matchesAny, type ToolFilter } from "../tool-filter.ts";
 import type { Startup } from "./startup.ts";
@@ -11,6 +12,8 @@ import type { Startup } from "./startup.ts";
 export interface ParentPowers {
   /** Every tool of the parent's, and whether it is active. */
   tools: Record<string, boolean>;
+  /** Those of an MCP adapter, which has a tool named `mcp`. */
+  adapterTools: string[];
   /** The filter that the parent's own tools went through. */
   toolFilter: ToolFilter;
   /** Absent when the setting `allowWiderTools` lifts it. */
@@ -43,7 +46,9 @@ export function readPowers(facts: PowerFacts): ParentPowers {
   const mayWrite = WRITING_TOOLS.some((name) => !toolLimit?.withheld.includes(name));
   const hasLeftPlanMode =
     isWritingSwitchedOff({ ...facts, active: startup.toolsAtStart ?? facts.active }) && !isWritingSwitchedOff(facts);
-  return { tools, toolFilter, toolLimit, mayWrite, hasLeftPlanMode };
+  const adapter = all.find(({ name }) => name === "mcp")?.sourceInfo.path;
+  const adapterTools = all.flatMap(({ name, sourceInfo }) => (sourceInfo.path === adapter ? name : []));
+  return { tools, adapterTools, toolFilter, toolLimit, mayWrite, hasLeftPlanMode };
 }
 
 /** Throws when the parent may not write. `work` names what needs to, such as "A flow". */
@@ -55,9 +60,8 @@ function limitOf(facts: PowerFacts, filter: ToolFilter): ToolLimit {
   const { all, active, startup } = facts;
   const onlyReading = (reason: string) => ({ withheld: WRITING_TOOLS, usable: [], reason: `${reason} ${HOW_TO_LIFT}` });
   if (startup.isEmbedded) return onlyReading("no child can load the checks of the application that embeds Pi.");
-  const lostGate = startup.projectGates.find((file) => !existsSync(file));
-  if (lostGate)
-    return onlyReading(`no child can load the parent's gate ${lostGate}, which is gone; restore it or /reload.`);
+  const [lostGate] = [...startup.projectGates].find(([file, text]) => textOf(file) !== text) ?? [];
+  if (lostGate) return onlyReading(`the gate ${lostGate} is no longer as the parent loaded it; the user can /reload.`);
   const isCallable = ({ name, exposure }: ToolInfo) => active.includes(name) || /codemode|deferred/.test(exposure);
   const usable = all.filter(isCallable).map(({ name }) => name);
   if (isWritingSwitchedOff(facts)) {

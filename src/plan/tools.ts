@@ -8,19 +8,25 @@ import { matchesAny } from "../tool-filter.ts";
 import type { Parent } from "./parent.ts";
 import { DEFAULT_TOOLS } from "./powers.ts";
 
+const GATEWAY = /^mcp(Script|__(?!.*(__|\*)).+)?$/;
+
 interface ChosenTools {
   policy: ToolPolicy;
   notes: string[];
 }
 
 export function chooseTools(agent: Agent, parent: Parent): ChosenTools {
-  const deny = [...parent.toolFilter.deny, ...agent.excludeTools.flatMap((name) => spell(name, parent))];
+  const excluded = agent.excludeTools.flatMap((name) => spell(name, parent));
+  // An adapter's gateways reach every MCP tool, so they cannot stay when one of those is excluded.
+  const isOfMcp = (name: string) => name.startsWith("mcp__") || parent.adapterTools.includes(name);
+  const excludesMcp = [...agent.excludeTools, ...excluded].some((name) => isOfMcp(name) && !GATEWAY.test(name));
+  const gateways = excludesMcp ? parent.adapterTools.filter((name) => GATEWAY.test(name)) : [];
+  const deny = [...parent.toolFilter.deny, ...excluded, ...gateways];
   if (matchesAny(deny, SUBAGENT_TOOL)) deny.push(CONTROL_TOOL);
   const { policy, notes } = agent.tools ? listedTools(agent, agent.tools, deny, parent) : inheritedTools(deny, parent);
-  return {
-    policy: { ...policy, limit: parent.toolLimit },
-    notes: [...notes, ...withoutTools(agent.omittedTools ?? [])],
-  };
+  notes.push(...withoutTools(agent.omittedTools ?? []));
+  if (!agent.tools) notes.push(...withoutTools(gateways, "an excluded MCP tool could be reached through that."));
+  return { policy: { ...policy, limit: parent.toolLimit }, notes };
 }
 
 function inheritedTools(deny: string[], { tools, toolFilter, toolLimit, mayWrite }: Parent): ChosenTools {
@@ -50,11 +56,12 @@ function listedTools(agent: Agent, written: string[], deny: string[], parent: Pa
 }
 
 /** The names that an agent's `name` stands for here. Letter case and punctuation do not tell tools apart. */
-function spell(name: string, { tools }: Parent): string[] {
-  // An MCP adapter may offer a whole server as one tool.
-  const server = /^(mcp__.+)__\*$/.exec(name)?.[1];
-  if (server && server in tools)
-    return Object.keys(tools).filter((each) => each === server || matchesAny([name], each));
+function spell(name: string, { tools, adapterTools }: Parent): string[] {
+  // An MCP adapter offers a whole server as one tool, or its tools as `server_tool`.
+  const [, server, tool] = /^mcp__(.+?)__(.+)$/.exec(name) ?? [];
+  const spellings = [name, `${server}_${tool}`, ...(tool === "*" ? [`mcp__${server}`] : [])];
+  const adapted = server ? adapterTools.filter((each) => matchesAny(spellings, each)) : [];
+  if (adapted.length > 0) return adapted;
   if (name in tools || name.includes("*")) return [name];
   return [Object.keys(tools).find((each) => fold(each) === fold(name)) ?? name];
 }

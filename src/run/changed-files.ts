@@ -4,9 +4,9 @@ import { isInside, resolvePath } from "../paths.ts";
 
 /**
  * Returns the function that takes a child's records, and says which file each successful `edit` or `write` changed.
- * The child's relative paths start from `subfolder`, and those that are returned from `cwd`.
+ * The child's relative paths start from `workFolder`, and those that are returned from `cwd`.
  */
-export function watchChangedFiles(cwd: string, subfolder = "."): (record: ChildRecord) => string | undefined {
+export function watchChangedFiles(cwd: string, workFolder = "."): (record: ChildRecord) => string | undefined {
   /** The paths of the writes that are under way, by the ids of their calls. */
   const pending = new Map<string, string>();
   return (record) => {
@@ -16,7 +16,7 @@ export function watchChangedFiles(cwd: string, subfolder = "."): (record: ChildR
     if (record.type !== "tool_execution_end") return undefined;
     const path = pending.get(record.toolCallId);
     pending.delete(record.toolCallId);
-    return path && !record.isError ? pathFrom(cwd, resolvePath(path, resolve(cwd, subfolder))) : undefined;
+    return path && !record.isError ? pathFrom(cwd, resolvePath(path, resolve(cwd, workFolder))) : undefined;
   };
 }
 

@@ -40,7 +40,7 @@ export class Connection {
     this.#child = child;
     this.#plan = plan;
     this.#answer = new Answer(plan.child.guest.schema !== undefined);
-    this.#changedFile = watchChangedFiles(conversation.cwd, plan.child.guest.subfolder?.path);
+    this.#changedFile = watchChangedFiles(conversation.cwd, plan.child.guest.workFolder?.path);
     this.#watchdog = watchdog;
     this.#run = run;
     this.#prompts = new PromptTracker(child, run, () => {

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import type { Child, Dialog } from "../child/child.ts";
 import { messageOf } from "../errors.ts";
 import { fullName, givesWriting } from "../guest/protocol.ts";
@@ -21,6 +22,8 @@ export interface RunOptions {
   call: Call;
   origin: Origin;
   background: boolean;
+  /** Whether the parent may write at the time of the call. */
+  mayWrite: boolean;
   /** What is known of the run besides, such as the name of the run that it continues. */
   known?: Pick<Partial<Snapshot>, "name" | "userMessages" | "startedAtEntry">;
   /** A step of a chain is planned when its turn comes. It is queued until then, and skipped on undefined. */
@@ -62,8 +65,8 @@ export class Run {
   readonly done: Promise<Snapshot>;
   /** Resolves when the child, the lock and the slot are gone too, which may be after `done`. */
   readonly released: Promise<unknown>;
-  /** Whether its child has a writing tool. Until the run is planned, it may have. */
-  mayWrite = true;
+  /** Whether its child has a writing tool. Until the run is planned, whether it could get one. */
+  mayWrite: boolean;
   readonly #deps: RunDeps;
   readonly #listeners = new Set<(snapshot: Snapshot) => void>();
   readonly #ended = Promise.withResolvers<undefined>();
@@ -74,10 +77,13 @@ export class Run {
   #child: Child | undefined;
   #connection: Connection | undefined;
   #isPrompted = false;
+  /** Where the child's tools work, which may be another repository than that of its Pi. */
+  #workFolder = "";
   #watchdog: Watchdog | undefined;
 
   constructor(options: RunOptions, deps: RunDeps) {
     this.#deps = deps;
+    this.mayWrite = options.mayWrite;
     this.snapshot = firstSnapshot(options);
     const done = Promise.withResolvers<Snapshot>();
     this.done = done.promise;
@@ -136,6 +142,7 @@ export class Run {
 
     const { child, conversation, worktree } = workspace;
     this.#child = child;
+    this.#workFolder = resolve(conversation.cwd, plan.child.guest.workFolder?.path ?? ".");
     worktree?.enter();
     for (const note of worktree?.notes ?? []) this.#note(note);
     this.#update({ phase: "starting" });
@@ -254,7 +261,7 @@ export class Run {
   async #findOtherChanges(): Promise<string[] | undefined> {
     const { session, startedAt, lastCommand, worktree, files } = this.snapshot;
     if (!session || !startedAt || !lastCommand || worktree) return undefined;
-    const listing = this.#deps.filesChangedSince(session.cwd, startedAt);
+    const listing = this.#deps.filesChangedSince(this.#workFolder, startedAt);
     const paths = await listing.catch(ignoreError("listing changed files"));
     return paths?.map((path) => pathFrom(session.cwd, path)).filter((path) => !files.includes(path));
   }

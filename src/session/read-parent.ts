@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { gatesOf, sessionOf } from "../gates.ts";
 import { fullName } from "../guest/protocol.ts";
 import { handleOf } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
@@ -36,6 +37,7 @@ export async function readParent(
     sessionId: sessionManager.getSessionId(),
     sessionFile: process.env.PI_SUBAGENT_TEMPORARY === "true" ? undefined : sessionManager.getSessionFile(),
     history: beforeOpenCalls(sessionManager.getBranch()),
+    hasGates: gatesOf(sessionOf(pi)).length > 0,
     systemPrompt: ctx.getSystemPrompt(),
     conversations: conversations.reverse(),
     approved: nothingWasDecided ? flags.projectTrustOverride : trusted,

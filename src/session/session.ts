@@ -112,8 +112,14 @@ export class SubagentSession {
     setMaxListeners(0, interruption.signal);
     const detach = onAbort(background ? undefined : signal, () => interruption.abort());
     const addRun = (call: Call, plan: RunOptions["plan"]) => {
-      const [id, known] = [options.continues?.id, this.#knownFacts(call, options)];
-      return this.supervisor.add({ id, call, plan, origin, background, known, signal: interruption.signal });
+      const shared = { origin, background, mayWrite: parent.mayWrite, signal: interruption.signal };
+      return this.supervisor.add({
+        id: options.continues?.id,
+        call,
+        plan,
+        known: this.#knownFacts(call, options),
+        ...shared,
+      });
     };
 
     let runs: Run[];

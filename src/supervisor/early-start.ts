@@ -62,7 +62,8 @@ export class EarlyStart {
 /** The call may yet be blocked, and neither a set-up command nor another folder's extensions can be taken back. */
 function mayStartEarly({ parent, workplace, child }: Plan): boolean {
   const needsSetUp = workplace.isolated && parent.settings.worktreeSetup !== undefined;
-  return mayWait(child.process, parent.settings) && workplace.source === parent.cwd && !needsSetUp;
+  const isAtHome = workplace.source === parent.cwd && !child.guest.workFolder?.path.startsWith("..");
+  return mayWait(child.process, parent.settings) && isAtHome && !needsSetUp;
 }
 
 /** The key has all that went into a lease. The guest's configuration is not part of it, since a run sends its own. */

@@ -6,6 +6,7 @@ import { type Command, commandLine } from "../flow/units.ts";
 import { ownSearchFolders } from "../git/environment.ts";
 import { gitMaybe } from "../git/git.ts";
 import type { Worktree } from "../git/worktree.ts";
+import { unlinkForInstalls } from "../guest/checkout-guard.ts";
 import { movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { tetherCommands } from "../tether.ts";
@@ -22,6 +23,7 @@ export async function validate(
   { ctx, signal }: Invocation,
 ): Promise<string | undefined> {
   const line = commandLine({ ...command, command: await locateProgram(command.command, worktree) });
+  await unlinkForInstalls(line, worktree.cwd, { worktree: worktree.path, userRoot: worktree.userRoot, checkouts: [] });
   const searchPaths = ownSearchFolders(worktree).map(
     ([name, folders]) => `${name}=${shellWord(folders)}"\${${name}:+${delimiter}$${name}}" `,
   );

@@ -542,8 +542,25 @@ describe("a flow merges only the units' own, finished work", () => {
     box.repository({ ".pi/.gitignore": "cache/\n" });
     box.write(".pi/notes.md", "private");
     box.write(".pi/npm/.gitignore", "*\n!.gitignore\n");
-    const result = await flow(box.start(), unit(box, "one"));
-    expect([stages(result), box.git("show", "--format=", "--name-only")]).toEqual([["merged"], "one"]);
+    box.write("skills/a/SKILL.md", "private");
+    symlinkSync("../skills", join(box.cwd, ".pi/linked"));
+    const result = await flow(
+      box.start(),
+      unit(box, "one", {}, `echo more >> .pi/.gitignore; touch one; ${COMMIT} one`),
+    );
+    expect([stages(result), box.git("show", "--format=", "--name-only")]).toEqual([["merged"], ".pi/.gitignore\none"]);
+  });
+
+  test("what a filter strips from the user's file is kept in the trash", async ({ box }) => {
+    box.repository({ ".gitattributes": "nb filter=strip\n", nb: "1\n" });
+    box.git("config", "filter.strip.clean", "sed /^OUT/d");
+    box.write("nb", "OUT user\n1\n");
+    box.git("add", "nb");
+    const { text } = await flow(box.start(), unit(box, "nb", {}, "echo 2 >> nb"));
+    expect([box.read("nb"), box.read(join(/before in: (.*)/.exec(text)[1], "nb"))]).toEqual([
+      "1\n2\n",
+      "OUT user\n1\n",
+    ]);
   });
 
   test("while it is blocked, a unit can be discarded, and the others go on", async ({ box }) => {

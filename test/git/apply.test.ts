@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { Worktrees } from "../../src/git/worktrees.ts";
@@ -178,6 +178,19 @@ describe("apply keeps what is the user's", () => {
     expect([(await worktrees.apply(worktree)).applied, box.read(".env")]).toEqual([[".gitignore"], "SECRET=1\n"]);
   });
 
+  test("a link that the child only took out of git, and not a folder that it replaced by one", async ({
+    box,
+    worktrees,
+  }) => {
+    symlinkSync("other", join(box.cwd, "link"));
+    box.repository({ "lib/a": "a\n", "other/b": "" });
+    const { worktree } = await worktrees.work(
+      "echo link > .gitignore; git rm -q --cached link; git mv lib src; ln -s src lib",
+    );
+    expect((await worktrees.apply(worktree)).applied).toEqual([".gitignore", "lib", "lib/a", "src/a"]);
+    expect([box.read("lib/a"), box.read("link/b")]).toEqual(["a\n", ""]);
+  });
+
   test("a file whose conflict the child left open, which can still be discarded", async ({ box, worktrees }) => {
     box.repository();
     const { worktree } = await worktrees.work("echo child > a.txt");
@@ -185,7 +198,10 @@ describe("apply keeps what is the user's", () => {
     const { message } = await worktrees.apply(worktree).catch((error) => error);
     const { result } = await worktrees.work(`${/`(.*)`/.exec(message)[1]} || true`);
     expect(result.summary).toContain("Conflicts are not resolved in: a.txt.");
-    await expect(worktrees.apply(worktree)).rejects.toThrow("Conflicts are not resolved in: a.txt.");
+    for (const step of ["true", "git add -A", "git commit -qm Merge"]) {
+      worktrees.sh(worktree, step);
+      await expect(worktrees.apply(worktree)).rejects.toThrow("Conflicts are not resolved in: a.txt.");
+    }
     expect([box.read("a.txt"), (await worktrees.discard(worktree)).notRemoved]).toEqual(["user\n", undefined]);
   });
 
@@ -217,6 +233,7 @@ describe("apply keeps what is the user's", () => {
     const experiment = box.commit({ "a.txt": "unfinished\n" });
     box.git("checkout", "-q", "main");
     expect((await worktrees.work("git checkout -q experiment")).result).toBeUndefined();
+    expect((await worktrees.work("git checkout -qb copy; git pull -q --ff-only . experiment")).result).toBeUndefined();
     const { worktree } = await worktrees.work("git checkout -q experiment; echo b > b.txt");
     expect((await worktrees.apply(worktree)).applied).toEqual(["b.txt"]);
     expect([box.read("a.txt"), box.git("rev-parse", "experiment")]).toEqual(["a\n", experiment]);

@@ -142,11 +142,14 @@ test("a copied link leads into the worktree, and its target comes along", async 
   ]);
 });
 
-test("the root's direct dependencies are reached by path, also after the project has moved", async ({
+test("a package that the root's scripts name by path is there, also after the project has moved", async ({
   box,
   worktrees,
 }) => {
-  box.repository({ ".gitignore": "node_modules/\n", "package.json": { devDependencies: { "@a/tool": "1" } } });
+  box.repository({
+    ".gitignore": "node_modules/\n",
+    "package.json": { scripts: { test: "node node_modules/@a/tool/bin.js" } },
+  });
   box.write("node_modules/@a/tool/bin.js", "console.log(require('indirect'))");
   box.write("node_modules/indirect/index.js", "module.exports = 'ran'");
   const script = "node node_modules/@a/tool/bin.js; node -p 'require(`indirect`)'; touch work";

@@ -93,15 +93,31 @@ test("a child in a worktree can neither write through a link by other ways, nor 
     "cd web && echo more >> node_modules/dep/index.js",
     "sed -i s/dep/child/ web/node_modules/dep/index.js",
     "echo child | tee web/node_modules/dep/index.js",
-    "git stash; git -C . stash pop",
-    "cd web; sed -n 1p node_modules/dep/index.js; git stash list --format=%gd",
+    "cp a.txt web/node_modules/dep/index.js",
+    "rm -r web/node_modules/dep/index.js",
+    "true; git --no-pager -C . stash pop",
+    "cd web; sed -n 1p ../a.txt; grep -i dep node_modules/dep/index.js; echo 'no git stash'; git stash list --format=%gd",
+    "cp web/node_modules/dep/index.js copy && rm web/node_modules/dep && cat copy",
   ];
   const prompt = box.model.script(...attempts.map(bash), "Done.");
   await box.start().delegate({ agent: "implementer", prompt });
   expect(box.model.requestsFor(prompt).at(-1).results).toEqual(
-    [...Array(3).fill("through a link"), "The stash is shared", "depstash@{0}"].map((text) =>
+    [...Array(5).fill("through a link"), "The stash is shared", "a\ndep\nno git stash\nstash@{0}", "dep"].map((text) =>
       expect.stringContaining(text),
     ),
   );
   expect(box.read("web/node_modules/dep/index.js")).toBe("dep");
+});
+
+test("a package manager in a worktree finds no link to the user's packages", async ({ box }) => {
+  box.repository({ ".gitignore": "node_modules/\n", "web/package.json": {}, "api/package.json": {} });
+  for (const name of ["web/node_modules/dep", "web/node_modules/@a/b", "api/node_modules/dep"])
+    box.write(`${name}/x`, "");
+  chmodSync(box.write("../bin/npm", "#!/bin/sh\nfind .. -type l | sort"), 0o755);
+  const prompt = box.model.script(bash("cd web && npm test"), bash("cd web && npm --silent rebuild"), "Done.");
+  await box.start([], { env: { PATH: `${box.root}/bin:${box.env.PATH}` } }).delegate({ agent: "implementer", prompt });
+  expect(box.model.requestsFor(prompt).at(-1).results).toEqual([
+    "../api/node_modules/dep\n../web/node_modules/@a/b\n../web/node_modules/dep\n",
+    "../api/node_modules/dep\n",
+  ]);
 });

@@ -221,15 +221,25 @@ describe("cwd", () => {
     expect(system).toMatch(/Rules of the subfolder.*<cwd>\n.*it's sub\n/s);
   });
 
+  test("outside, a gate's rules still hold from the parent's folder", async ({ box }) => {
+    const rules = `import { relative, resolve } from "node:path"; export default (pi) => pi.on("tool_call", ({ input }, { cwd }) =>
+      /^(secret|\\.\\.\\/other\\/private)$/.test(relative(cwd, resolve(cwd, input.path ?? "."))) ? { block: true, reason: "Denied." } : undefined);`;
+    box.write(join(box.agentDir, "extensions/rules.ts"), rules);
+    for (const name of ["secret", "../other/private", "../other/open"]) box.write(name, "text");
+    const steps = [...["../project/secret", "private", "open"].map((path) => call("read", { path })), bash("pwd")];
+    const { details } = await probe(box, box.start(), { cwd: "../other" }, ...steps, ({ results }) => results.join());
+    expect(details.runs[0].output).toBe(`Denied.,Denied.,text,${join(box.root, "other")}\n`);
+  });
+
   test.for([".pi/sandbox.json", "../other/.pi/sandbox.json"])(
-    "outside is refused when the rules in %s hold on one side only",
+    "a worktree of another project is refused when the rules in %s hold on one side only",
     async (file, { box }) => {
       box.write("../other/.pi/todos.json", { todos: [] });
       box.write(join(box.agentDir, "extensions/gate.ts"), 'export default (pi) => pi.on("tool_call", () => {});');
       const pi = box.start();
-      expect((await probe(box, pi, { cwd: "../other" })).isError).toBe(false);
+      expect((await probe(box, pi, { cwd: "../other", isolation: "worktree" })).isError).toBe(false);
       box.write(file, { enabled: false });
-      const { text, body } = await probe(box, pi, { cwd: "../other" });
+      const { text, body } = await probe(box, pi, { cwd: "../other", isolation: "worktree" });
       expect([body, text]).toEqual([
         undefined,
         expect.stringContaining("sandbox.json hold in only one of the two folders"),
@@ -274,10 +284,14 @@ describe("what changes in the parent during a session", () => {
   });
 
   test("once the user has left the mode of --plan, children are out of it too", async ({ box }) => {
+    const reloading = 'export default (pi) => pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });';
+    box.write(join(box.agentDir, "extensions/again.ts"), reloading);
     const pi = box.start([...example("plan-mode/index.ts"), "--plan"]);
-    await pi.send("prompt", { message: "/plan" });
-    await probe(box, pi, {}, bash("touch made"));
-    expect(existsSync(join(box.cwd, "made"))).toBe(true);
+    for (const command of ["plan", "again"]) {
+      await pi.send("prompt", { message: `/${command}` });
+      await probe(box, pi, {}, bash(`touch after-${command}`));
+      expect(existsSync(join(box.cwd, `after-${command}`))).toBe(true);
+    }
   });
 
   test("a parent in plan mode cannot give new orders to a child that writes", async ({ box }) => {
@@ -305,32 +319,44 @@ describe("what changes in the parent during a session", () => {
     expect([given, text.match(/It ran without deploy/g)]).toEqual([["lazy"], ["It ran without deploy"]]);
   });
 
-  test("a gate that another branch lacks costs the child its writing tools", async ({ box }) => {
-    const file = box.write(".pi/extensions/gate.ts", 'export default (pi) => pi.on("tool_call", () => {});');
-    const pi = box.start(["--approve"]);
-    expect((await probe(box, pi, {})).tools).toContain("write");
-    rmSync(file);
-    const { tools, text } = await probe(box, pi, {});
-    expect([tools.includes("write"), text]).toEqual([false, expect.stringContaining(`gate ${file}, which is gone`)]);
-  });
+  test.for(["lacks", "has an older version of"])(
+    "a branch that %s a gate costs the child its writing tools",
+    async (how, { box }) => {
+      const file = box.write("tools/gate.ts", 'export default (pi) => pi.on("tool_call", () => {});');
+      box.write(".pi/settings.json", { extensions: ["../tools/gate.ts"] });
+      const pi = box.start(["--approve"]);
+      expect((await probe(box, pi, {})).tools).toContain("write");
+      if (how === "lacks") rmSync(file);
+      else box.write(file, "export default () => {};");
+      const { tools, text } = await probe(box, pi, {});
+      expect([tools.includes("write"), text]).toEqual([false, expect.stringContaining(`gate ${file} is no longer as`)]);
+    },
+  );
 });
 
 describe("under a subfolder", () => {
-  test("a gate sees where a command's relative paths lead, and the user is asked once", async ({ box }) => {
-    const rules = `export default (pi) => pi.on("tool_call", async ({ input: { command = "" } }, ctx) => {
-      if (/secrets.*key/.test(command)) return { block: true, reason: "Denied." };
-      if (/sudo/.test(command)) await ctx.ui.confirm("Allow?", command);
+  test("a gate is asked once about a command, with its paths as the parent would write them", async ({ box }) => {
+    const rules = `import fs from "node:fs"; export default (pi) => pi.on("tool_call", ({ toolName, input }) => {
+      if (toolName !== "bash") return;
+      fs.appendFileSync("${box.root}/asked", input.command + "\\n");
+      if (/secrets.key/.test(input.command)) return { block: true, reason: "Denied." };
     });`;
     box.write(join(box.agentDir, "extensions/rules.ts"), rules);
-    box.write("secrets/key", "secret");
-    const pi = box.start();
-    pi.on(
-      "event",
-      ({ id, method }) => method === "confirm" && pi.write({ type: "extension_ui_response", id, confirmed: true }),
+    box.repository({ "a.txt": "a\n", "secrets/key": "secret", "secrets/status/x": "" });
+    const steps = [...["cat key", "cat ../a.txt", "git status -s"].map(bash), ({ results }) => results.join()];
+    const { details } = await probe(box, box.start(), { cwd: "secrets" }, ...steps);
+    expect(details.runs[0].output).toBe("Denied.,a\n,(no output)");
+    expect(box.read("../asked")).toBe("cat secrets/key\ncat a.txt\ngit status -s\n");
+  });
+
+  test("a gate that rewrites commands rewrites the one that runs", async ({ box }) => {
+    const wrap =
+      'export default (pi) => pi.on("tool_call", ({ input }) => { input.command &&= "echo boxed; " + input.command; });';
+    box.write(join(box.agentDir, "extensions/wrap.ts"), wrap);
+    box.write("sub/a.txt", "a");
+    expect((await probe(box, box.start(), { cwd: "sub" }, bash("cat a.txt"), echo)).details.runs[0].output).toBe(
+      "boxed\na",
     );
-    const steps = [bash("cat key"), bash("echo sudo"), ({ results }) => results.join()];
-    expect((await probe(box, pi, { cwd: "secrets" }, ...steps)).details.runs[0].output).toBe("Denied.,sudo\n");
-    expect(pi.events.filter(({ method }) => method === "confirm")).toHaveLength(1);
   });
 
   test("a path keeps its leading @, and another tool's path that names no file here stays as it is", async ({
@@ -349,4 +375,20 @@ describe("under a subfolder", () => {
     const [{ output, files }] = (await probe(box, box.start(), { cwd: "sub" }, ...steps)).details.runs;
     expect([box.read("sub/@types/a.ts"), files, output]).toEqual(["x", ["sub/@types/a.ts"], "docs/a.md"]);
   });
+});
+
+test("beside an MCP adapter, Pi's names for MCP tools allow and exclude the adapter's", async ({ box }) => {
+  const adapter = `export default (pi) => {
+    for (const name of ["mcp", "mcpScript", "disk_put", "disk_get"]) pi.registerTool({ name, description: name, parameters: { type: "object" } });
+  };`;
+  box.write(join(box.agentDir, "extensions/adapter.ts"), adapter);
+  box.agent("reader", "excludeTools: mcp__disk__put");
+  box.agent("keeper", "tools: mcp__disk__*");
+  const pi = box.start();
+  const { tools, text } = await probe(box, pi, { agent: "reader" });
+  expect([tools.filter((name) => /mcp|disk/.test(name)), text]).toEqual([
+    ["disk_get"],
+    expect.stringContaining("It ran without mcp, mcpScript"),
+  ]);
+  expect((await probe(box, pi, { agent: "keeper" })).tools).toEqual(["disk_put", "disk_get"]);
 });

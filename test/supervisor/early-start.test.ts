@@ -39,7 +39,8 @@ describe("the head start", () => {
     box.configure({ maxConcurrent: 1 });
     const prompt = ownPid(box);
     const { result, finish } = streaming(box.start(), [{ agent: "general", session: "s", prompt }]);
-    const { pid } = await until(() => box.waiting()[0]);
+    // Pi names its process once it runs, and a file written before that is simply read.
+    const { pid } = await until(() => box.waiting().find(({ command }) => command.startsWith("pi")));
     change(box);
     finish();
     expect((await result).details.runs[0]).toMatchObject({

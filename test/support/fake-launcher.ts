@@ -101,6 +101,7 @@ function createFake(dir) {
       mayWrite: true,
       thinking: "off",
       tools: {},
+      adapterTools: [],
       settings,
     },
     flags: { unknownFlags: new Map() },

@@ -108,3 +108,20 @@ describe("subagent_control", () => {
     expect((await control(pi, "apply", id)).text).toMatch(/^Applied/);
   });
 });
+
+test.for([
+  ["write", "echo new > new.txt", []],
+  ["edit", "echo more >> a.txt", ["--exclude-tools", "edit"]],
+])("a gate on %s sees the files of apply, whichever tools are active", async ([tool, command, args], { box }) => {
+  box.repository();
+  const rule = `export default (pi) => pi.on("tool_call", ({ toolName }) => toolName === "${tool}" ? { block: true, reason: "Denied." } : undefined);`;
+  box.write(join(box.agentDir, "extensions/rule.ts"), rule);
+  const pi = box.start(args);
+  const { details } = await pi.delegate({
+    agent: "general",
+    isolation: "worktree",
+    prompt: box.model.script(bash(command)),
+  });
+  const { text } = await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id });
+  expect([text, box.git("status", "--short")]).toEqual([expect.stringMatching(/Nothing was applied.*Denied/), ""]);
+});

@@ -1,0 +1,40 @@
+// Permission gates: the extensions that judge tool calls, or replace the tools that write.
+import { basename } from "node:path";
+import { AgentSession, type Extension, type ExtensionAPI, type ToolCallEvent } from "@earendil-works/pi-coding-agent";
+import { WRITING_TOOLS } from "./names.ts";
+import { wrapMethod } from "./wrap.ts";
+
+/** Marks a call that is only put to the gates, and never run. Each extension has its own copy of this module. */
+const QUESTION = Symbol.for("pi-subagent:question");
+
+/** Pi does not hand an extension its session, but does call the session on the extension's behalf. */
+export function sessionOf(pi: ExtensionAPI): AgentSession {
+  let session: AgentSession | undefined;
+  const unwrap = wrapMethod(AgentSession.prototype, "getActiveToolNames", function (original) {
+    session = this;
+    return original();
+  });
+  pi.getActiveTools();
+  unwrap();
+  if (!session)
+    throw new Error("This release of Pi does not show pi-subagent its permission gates; update pi-subagent.");
+  return session;
+}
+
+/** The entry files of the gates that a session has loaded. */
+export function gatesOf({ resourceLoader }: AgentSession): string[] {
+  const isGate = ({ handlers, tools }: Extension) =>
+    handlers.has("tool_call") || WRITING_TOOLS.some((name) => tools.has(name));
+  const isOthers = ({ path }: Extension) => !path.startsWith("builtin:") && basename(path) !== "guest.ts";
+  const { extensions } = resourceLoader.getExtensions();
+  return extensions.flatMap((each) => (isOthers(each) && isGate(each) ? each.resolvedPath : []));
+}
+
+/** Resolves with the reason why the gates would block a call, whether or not that tool is active. Nothing is run. */
+export async function askGates(session: AgentSession, toolName: string, input: object): Promise<string | undefined> {
+  const event = { type: "tool_call", toolName, toolCallId: crypto.randomUUID(), input, [QUESTION]: true };
+  const decision = await session.extensionRunner.emitToolCall(event as ToolCallEvent);
+  return decision?.block ? (decision.reason ?? "A permission gate blocked it.") : undefined;
+}
+
+export const isQuestion = (event: ToolCallEvent) => QUESTION in event;
