@@ -32,9 +32,12 @@ export function gatesOf({ resourceLoader }: AgentSession): string[] {
 
 /** Resolves with the reason why the gates would block a call, whether or not that tool is active. Nothing is run. */
 export async function askGates(session: AgentSession, toolName: string, input: object): Promise<string | undefined> {
-  const event = { type: "tool_call", toolName, toolCallId: crypto.randomUUID(), input, [QUESTION]: true };
-  const decision = await session.extensionRunner.emitToolCall(event as ToolCallEvent);
+  const decision = await session.extensionRunner.emitToolCall(asQuestion(toolName, input));
   return decision?.block ? (decision.reason ?? "A permission gate blocked it.") : undefined;
+}
+
+export function asQuestion(toolName: string, input: object): ToolCallEvent {
+  return { type: "tool_call", toolName, toolCallId: crypto.randomUUID(), input, [QUESTION]: true } as ToolCallEvent;
 }
 
 export const isQuestion = (event: ToolCallEvent) => QUESTION in event;

@@ -25,7 +25,7 @@ export interface Settings extends Limits {
 }
 
 /** The longest delay that a Node timer can hold. */
-export const MAX_SECONDS = 2_147_483;
+const MAX_SECONDS = 2_147_483;
 
 type Rule = [expected: string, holds: (value: unknown) => boolean];
 

@@ -5,7 +5,7 @@ interface Model {
   id: string;
 }
 
-export type FamilyMatch<T> = { kind: "match"; model: T } | { kind: "no_credentials" } | { kind: "no_vendor" };
+type FamilyMatch<T> = { kind: "match"; model: T } | { kind: "no_credentials" } | { kind: "no_vendor" };
 
 /** The words that name a family. An earlier one wins, so `claude-sonnet-4` is a Sonnet and not just any Claude. */
 const FAMILIES =

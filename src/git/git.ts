@@ -28,7 +28,7 @@ export interface GitOptions {
   signal?: AbortSignal;
 }
 
-export interface GitExit {
+interface GitExit {
   code: number | null;
   stdout: string;
   stderr: string;

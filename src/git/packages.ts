@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, readFile, realpath, rm, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { codeOf } from "../errors.ts";
-import { entriesOf, isLink, realPathOf, textOf } from "../files.ts";
+import { entriesOf, isFile, isLink, realPathOf, textOf } from "../files.ts";
 import { ancestorsOf, isInside, movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { gitList, gitMaybe } from "./git.ts";
@@ -56,12 +56,17 @@ export async function linkPackages({ root, path }: Worktree): Promise<void> {
 }
 
 /**
- * Removes the links to the user's packages at and below `folder` of the worktree at `path`. A package manager would run
- * their build scripts in the user's folders, and installs its own copies once they are gone.
+ * Removes the links to the user's packages that a package manager would meet in `folder` of the worktree at `path`. It
+ * would run their build scripts in the user's folders, and installs its own copies once they are gone.
  */
 export async function unlinkPackages(path: string, folder: string): Promise<void> {
+  const projects = ancestorsOf(folder).filter((each) => isInside(path, each) && isFile(join(each, "package.json")));
+  const hasWorkspaces = (project: string) =>
+    isFile(join(project, "pnpm-workspace.yaml")) || /"workspaces"\s*:/.test(textOf(join(project, "package.json")));
+  const top = projects.find(hasWorkspaces);
+  const isMet = (modules: string) => (top ? isInside(top, modules) : dirname(modules) === projects[0]);
   const folders = (await packageFolders(path)).map((modules) => join(path, modules));
-  const entries = folders.filter((modules) => isInside(folder, modules) && !isLink(modules)).flatMap(entriesOf);
+  const entries = folders.filter((modules) => isMet(modules) && !isLink(modules)).flatMap(entriesOf);
   const scoped = entries.filter((entry) => basename(entry).startsWith("@") && !isLink(entry)).flatMap(entriesOf);
   for (const entry of [...entries, ...scoped]) if (isLink(entry) && !isInside(path, realPathOf(entry))) await rm(entry);
 }

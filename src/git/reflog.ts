@@ -33,8 +33,8 @@ async function readMoves(path: string): Promise<Move[]> {
   const entries = log.split("\n").slice(0, -1);
   return entries.map((entry) => {
     const [, commit = "", reason = ""] = /^(\w+) ?(.*)/.exec(entry) ?? [];
-    // Our own detaching of HEAD gives no reason.
-    const isNew = !/^($|checkout: |reset: |(pull|merge).*: Fast-forward$|(pull|rebase).* \(start\): )/.test(reason);
+    // Our own detaching of HEAD gives no reason. To merge a branch is work, even by a fast-forward.
+    const isNew = !/^($|checkout: |reset: |pull.*: Fast-forward$|(pull|rebase).* \(start\): )/.test(reason);
     return { commit, isCheckout: reason.startsWith("checkout: "), isNew };
   });
 }

@@ -11,7 +11,7 @@ const MAX_UNTRACKED_BYTES = 50 * 1024 * 1024;
 export const OWN_IDENTITY = ["user.name=pi-subagent", "user.email=pi-subagent@localhost"];
 export const LIST_UNTRACKED = ["ls-files", "-z", "--others", "--exclude-standard"];
 
-export interface VisibleFiles {
+interface VisibleFiles {
   /** HEAD plus uncommitted and untracked files. */
   tree: string;
   /** Untracked repositories, large untracked files, and what cannot be read. */

@@ -5,25 +5,18 @@ import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { type ExtensionAPI, getAgentDir, loadProjectContextFiles, parseArgs } from "@earendil-works/pi-coding-agent";
 import { isLink } from "../files.ts";
+import { isQuestion } from "../gates.ts";
 import { gitMaybe, NO_REDIRECTS } from "../git/git.ts";
 import { isInside, movedPath, resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
+import { present } from "../text.ts";
 import type { Boundary } from "./boundary.ts";
+import { commandsIn } from "./commands.ts";
+import { changedPlaces, changesStash, installFolder } from "./effects.ts";
 
 /** The text of a command before a word that is run: a separator, then assignments and programs that run others. */
 const BEFORE_PROGRAM =
   /(^|[;&|({`\n])\s*((\w+=\S*|timeout \S+|env|exec|time|nohup|xargs|source|\.|node|python3?|(ba)?sh( -c)?|if|then|do|!)\s+)*(PATH=(\S*:)?)?$/;
-/** The text before a word that is written to: a redirection, or a program that changes the files that it is given. */
-const BEFORE_WRITTEN =
-  />\s*$|\b((sed|perl)(\s+-\S+)*?\s+(-\w*i|--in-place)\S*|tee|truncate|touch|patch)\s((?!&&|[;|]\s|\n).)*$/;
-/** These change a link itself, and not what it leads to. */
-const BEFORE_REMOVED = /\b(rm|mv)\s[^;&|\n]*$/;
-/** These write to their last word. */
-const BEFORE_COPIED = /\b(cp|rsync)\s[^;&|\n]*$/;
-/** All worktrees share one stash, so a child could take the user's entry for its own, or leave its work there. */
-const STASHING = /^git(\s+(-[Cc]\s+\S+|-\S+))*\s+stash\b(?!\s+(list|show)\b)/;
-const INSTALLING =
-  /^((npm|pnpm|yarn|bun)\s[^;&|\n]*?(?<=\s)(i|install|ci|add|rebuild|rb|up|update|upgrade|rm|remove|uninstall|dedupe|prune|link)(?![^\s;&|)])|yarn\s*($|[;&|)-]))/;
 const MAX_LINKS = 40;
 
 export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
@@ -44,27 +37,34 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
     options.contextFiles = [...users.filter(({ path }) => !isReplaced(path)), ...own];
   });
 
-  pi.on("tool_call", async ({ toolName, input }, { cwd }) => {
-    const { path, command = "", calls = [] } = input as { path?: string; command?: string; calls?: { cwd?: string }[] };
+  pi.on("tool_call", async (event, ctx) => {
+    const { toolName } = event;
+    const {
+      path,
+      command = "",
+      calls = [],
+    } = event.input as { path?: string; command?: string; calls?: { cwd?: string }[] };
+    const cwd = process.env.PI_SUBAGENT_WORK_FOLDER || ctx.cwd;
     const at = (place?: string) => (place ? trespassAt(resolvePath(place, cwd), boundary) : undefined);
+    const isShell = (toolName === "bash" || toolName === "powershell") && !isQuestion(event);
     let trespass: Trespass | undefined;
     // Pi 1.10 drops a leading @ from a path.
     if (toolName === "write" || toolName === "edit") trespass = at(path) ?? at(path?.replace(/^@/, ""));
     else if (toolName === "subagent") trespass = calls.map((call) => at(call.cwd)).find(Boolean);
-    else if (toolName === "bash" || toolName === "powershell") trespass = await findTrespass(command, cwd, boundary);
+    else if (isShell) trespass = await findTrespass(command, cwd, boundary);
     if (trespass) return { block: true, reason: reasonFor(trespass, worktree) };
-    if (programsOf(command, cwd, boundary).some(({ text }) => STASHING.test(text))) {
+    if (isShell && commandsIn(command, cwd).some(changesStash)) {
       return { block: true, reason: "The stash is shared with the user; set work aside with a commit instead." };
     }
-    await unlinkForInstalls(command, cwd, boundary);
+    if (isShell) await unlinkForInstalls(command, cwd, worktree);
     return undefined;
   });
 }
 
-/** Takes the user's packages out of the way of each package manager that a command runs. */
-export async function unlinkForInstalls(command: string, cwd: string, boundary: Boundary): Promise<void> {
-  for (const { text, folder } of programsOf(command, cwd, boundary)) {
-    if (INSTALLING.test(text)) await (await import("../git/packages.ts")).unlinkPackages(boundary.worktree, folder);
+/** Takes the user's packages out of the way of each package manager that a script runs in `worktree`. */
+export async function unlinkForInstalls(script: string, cwd: string, worktree: string): Promise<void> {
+  for (const folder of present(commandsIn(script, cwd).map(installFolder))) {
+    await (await import("../git/packages.ts")).unlinkPackages(worktree, folder);
   }
 }
 
@@ -76,50 +76,34 @@ interface Trespass {
   path: string;
 }
 
-/** The first place in a checkout that a shell command names or redirects into. A program in an ignored folder is none. */
-export async function findTrespass(command: string, cwd: string, boundary: Boundary): Promise<Trespass | undefined> {
-  for (const { word, before, text, folder } of wordsOf(command, cwd, boundary)) {
-    const place = resolve(folder, word);
-    const isCopiedTo = BEFORE_COPIED.test(before) && /^\S+\s*($|[;&|)\n])/.test(text);
-    const isOwn = isInside(boundary.worktree, place);
-    const followsLink = !isOwn || isCopiedTo || BEFORE_WRITTEN.test(before);
+/** The first place in a checkout that a shell script names or changes. A program in an ignored folder is none. */
+export async function findTrespass(script: string, cwd: string, boundary: Boundary): Promise<Trespass | undefined> {
+  const at = (place: string, followsLink = true) =>
+    trespassAt(place, boundary, join(landing(dirname(place)), basename(place))) ??
+    (followsLink ? trespassAt(place, boundary) : undefined);
+  for (const { word, before } of wordsOf(script, [boundary.worktree, ...boundary.checkouts])) {
+    const place = resolve(cwd, word);
     // Reading through the worktree's links to installed packages is what they are for.
-    if (!followsLink && !BEFORE_REMOVED.test(before)) continue;
-    const entry = trespassAt(place, boundary, join(landing(dirname(place)), basename(place)));
-    const trespass = entry ?? (followsLink || word.endsWith("/") ? trespassAt(place, boundary) : undefined);
+    const trespass = isInside(boundary.worktree, place) ? undefined : at(place);
     if (trespass && !(BEFORE_PROGRAM.test(before) && (await isIgnored(trespass)))) return trespass;
   }
-  return undefined;
+  const changes = commandsIn(script, cwd).flatMap((command) =>
+    changedPlaces(command).map(({ word, followsLink }) => at(resolve(command.folder, word), followsLink)),
+  );
+  return changes.find(Boolean);
 }
 
-function programsOf(command: string, cwd: string, boundary: Boundary) {
-  return wordsOf(command, cwd, boundary).filter(({ before }) => BEFORE_PROGRAM.test(before));
-}
-
-/**
- * Whatever could be a path in a command, inside quoted scripts too. Each word comes with the command `before` it, the
- * `text` from it on, and the `folder` that the shell is in by then. The roots' names may hold spaces and the like.
- */
-function wordsOf(command: string, cwd: string, { worktree, checkouts }: Boundary) {
+/** Whatever could be a path in a command, inside quoted scripts too. The names in `roots` may hold spaces and the like. */
+function wordsOf(command: string, roots: string[]): { word: string; before: string }[] {
   const unquote = (text: string) => text.replace(/["']|\\(?=[ '"()&$])/g, "").replaceAll(sep, "/");
   const expanded = unquote(command).replace(/\$HOME\b|\$\{HOME\}|(?<![^\s=:>])~(?=[\s/]|$)/g, () => unquote(homedir()));
-  const oddNames = [worktree, ...checkouts]
-    .flatMap((root) => root.split(sep))
-    .filter((name) => /[\s;&|()<>=,:`'"]/.test(name));
+  const oddNames = roots.flatMap((root) => root.split(sep)).filter((name) => /[\s;&|()<>=,:`'"]/.test(name));
   // Each such name becomes a number between two NULs, which no command can hold.
   const text = oddNames.reduce((rest, name, index) => rest.replaceAll(unquote(name), `\0${index}\0`), expanded);
-  let folder = cwd;
-  return Array.from(text.matchAll(/[^\s;&|()<>=,:`]+/g), ({ 0: written, index }) => {
-    const word = written.replace(/^-\w(?=[/\0])/, "").replace(/\0(\d+)\0/g, (_, number) => oddNames[number] as string);
-    const found = {
-      word,
-      folder,
-      before: text.slice(Math.max(0, index - 500), index),
-      text: text.slice(index, index + 500),
-    };
-    if (/(^|[;&|({\n])\s*(cd|pushd)\s+$/.test(found.before)) folder = resolve(folder, word);
-    return found;
-  });
+  return Array.from(text.matchAll(/[^\s;&|()<>=,:`]+/g), ({ 0: word, index }) => ({
+    word: word.replace(/^-\w(?=[/\0])/, "").replace(/\0(\d+)\0/g, (_, number) => oddNames[number] as string),
+    before: text.slice(Math.max(0, index - 500), index),
+  }));
 }
 
 function trespassAt(place: string, { worktree, checkouts }: Boundary, real = landing(place)): Trespass | undefined {

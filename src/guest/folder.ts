@@ -2,11 +2,19 @@
 
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type ExtensionAPI, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
-import { gatesOf } from "../gates.ts";
+import {
+  type ExtensionAPI,
+  type ExtensionRunner,
+  type ExtensionUIContext,
+  getAgentDir,
+  loadProjectContextFiles,
+  type ToolCallEvent,
+} from "@earendil-works/pi-coding-agent";
+import { asQuestion, gatesOf } from "../gates.ts";
 import { resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
 import { shellWord } from "../shell.ts";
+import { oneAtATime } from "../waiting.ts";
 import { wrapMethod } from "../wrap.ts";
 import { type Guest, type GuestConfig, HOW_TO_LIFT } from "./protocol.ts";
 import { respellPaths } from "./respell.ts";
@@ -36,29 +44,52 @@ export function moveTools(guest: Guest, { path, hasContextFiles }: WorkFolder): 
   return folder;
 }
 
-/** Gates take relative paths from the folder in which Pi runs, and would not let a `cd` before each command pass. */
+/**
+ * Gates judge a command as it was written, since an allowlist would not let a `cd` before it pass. They take its relative
+ * paths from the folder in which Pi runs, so they are also asked about it with those paths written from there.
+ */
 function runShellsIn({ session }: Guest, folder: string): void {
   const changeFolder = new Map([
     ["bash", `cd ${shellWord(folder)} || exit; `],
     ["powershell", `Set-Location -LiteralPath '${folder.replace(/['‘’‚‛]/g, "$&$&")}'; `],
   ]);
-  wrapMethod(session.extensionRunner, "emitToolCall", async (runGates, event) => {
-    const prefix = changeFolder.get(event.toolName);
-    if (!prefix) return runGates(event);
-    const input: Record<string, unknown> = event.input;
-    const written = String(input.command);
-    const respelt = respellPaths(written, folder, session.sessionManager.getCwd());
-    input.command = respelt;
-    let decision = await runGates(event);
-    if (respelt !== written && !decision?.block) {
-      const isRewritten = input.command !== respelt;
-      input.command = written;
-      // A gate that rewrites commands, as some sandboxes do, has to rewrite the one that runs.
-      if (isRewritten) decision = await runGates(event);
+  const runner = session.extensionRunner;
+  const inTurn = oneAtATime();
+  wrapMethod(runner, "emitToolCall", (runGates, event) =>
+    inTurn(async () => {
+      const prefix = changeFolder.get(event.toolName);
+      if (!prefix) return runGates(event);
+      const input: Record<string, unknown> = event.input;
+      const command = respellPaths(String(input.command), folder, session.sessionManager.getCwd());
+      const events = command === input.command ? [event] : [event, asQuestion(event.toolName, { command })];
+      const decision = await askUserOnce(runner.getUIContext(), events, runGates);
+      input.command = `${prefix}${input.command}`;
+      return decision;
+    }),
+  );
+}
+
+/** Runs the gates on each spelling of one call, until they block it. The user's answers for the first hold for the next. */
+async function askUserOnce(ui: ExtensionUIContext, events: ToolCallEvent[], runGates: ExtensionRunner["emitToolCall"]) {
+  const answers: Promise<unknown>[] = [];
+  let asked = 0;
+  const dialogs = ui as Record<"select" | "confirm", (...args: never[]) => Promise<unknown>>;
+  const unwraps = (["select", "confirm"] as const).map((kind) =>
+    wrapMethod(dialogs, kind, (show, ...args) => {
+      answers[asked] ??= show(...args);
+      return answers[asked++] as Promise<unknown>;
+    }),
+  );
+  try {
+    for (const event of events) {
+      asked = 0;
+      const decision = await runGates(event);
+      if (decision?.block) return decision;
     }
-    input.command = `${prefix}${input.command}`;
-    return decision;
-  });
+    return undefined;
+  } finally {
+    for (const unwrap of unwraps) unwrap();
+  }
 }
 
 /** Carries the parent's settings into another project. Throws if a gate would go by other rules there. */

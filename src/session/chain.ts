@@ -4,7 +4,7 @@ import type { Plan, PlanOptions } from "../plan/plan.ts";
 import type { Run } from "../run/run.ts";
 
 /** What a chain needs from its session. */
-export interface ChainDeps {
+interface ChainDeps {
   /** Plans a step as things are at this moment. */
   plan(call: Call, options?: PlanOptions): Promise<Plan | Error>;
   /** Adds a run that waits for its plan, and is skipped if there is none. */

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { gatesOf, sessionOf } from "../gates.ts";
+import type { AgentSession, ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { gatesOf } from "../gates.ts";
 import { fullName } from "../guest/protocol.ts";
 import { handleOf } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
@@ -9,12 +9,17 @@ import type { Startup } from "../plan/startup.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { AgentRegistry } from "./agent-registry.ts";
 
+interface Sources {
+  pi: ExtensionAPI;
+  ctx: ExtensionContext;
+  piSession: AgentSession;
+  startup: Startup;
+  registry: AgentRegistry;
+}
+
 /** Copies what planning needs to know of this Pi at this moment. `runs` are the session's finished ones. */
 export async function readParent(
-  pi: ExtensionAPI,
-  ctx: ExtensionContext,
-  startup: Startup,
-  registry: AgentRegistry,
+  { pi, ctx, piSession, startup, registry }: Sources,
   runs: Snapshot[],
 ): Promise<Parent> {
   const { sessionManager, modelRegistry, scopedModels } = ctx;
@@ -37,7 +42,7 @@ export async function readParent(
     sessionId: sessionManager.getSessionId(),
     sessionFile: process.env.PI_SUBAGENT_TEMPORARY === "true" ? undefined : sessionManager.getSessionFile(),
     history: beforeOpenCalls(sessionManager.getBranch()),
-    hasGates: gatesOf(sessionOf(pi)).length > 0,
+    hasGates: gatesOf(piSession).length > 0,
     systemPrompt: ctx.getSystemPrompt(),
     conversations: conversations.reverse(),
     approved: nothingWasDecided ? flags.projectTrustOverride : trusted,

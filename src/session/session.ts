@@ -1,6 +1,12 @@
 import { setMaxListeners } from "node:events";
-import type { ExtensionAPI, ExtensionContext, SessionShutdownEvent } from "@earendil-works/pi-coding-agent";
+import type {
+  AgentSession,
+  ExtensionAPI,
+  ExtensionContext,
+  SessionShutdownEvent,
+} from "@earendil-works/pi-coding-agent";
 import { processLauncher } from "../child/launcher.ts";
+import { sessionOf } from "../gates.ts";
 import { readGuards } from "../guards.ts";
 import { emitter } from "../guest/protocol.ts";
 import { ignoreError } from "../log.ts";
@@ -50,6 +56,8 @@ export class SubagentSession {
   readonly pi: ExtensionAPI;
   /** This is valid until `close` has resolved, and by then nothing is left that could use it. */
   readonly ctx: ExtensionContext;
+  readonly piSession: AgentSession;
+  readonly startup: Startup;
   readonly registry: AgentRegistry;
   readonly supervisor: Supervisor;
   readonly journal: Journal;
@@ -60,7 +68,6 @@ export class SubagentSession {
   readonly onStart: ((runs: Run[]) => void)[] = [];
   /** Follow-ups take turns, so that two for the same run cannot both find it idle. */
   readonly followUps = oneAtATime();
-  readonly #startup: Startup;
   readonly #isChild: boolean;
   /** For each run that a caller waits for, the step that sends its whole request to the background. */
   readonly #movers = new WeakMap<Run, () => void>();
@@ -69,7 +76,8 @@ export class SubagentSession {
     this.pi = pi;
     this.ctx = ctx;
     this.registry = registry;
-    this.#startup = startup;
+    this.piSession = sessionOf(pi);
+    this.startup = startup;
     const isChild = readGuards(startup.flags.unknownFlags).guards.depth > 0;
     this.#isChild = isChild;
     const { sessionManager } = ctx;
@@ -96,7 +104,7 @@ export class SubagentSession {
   }
 
   readParent(): Promise<Parent> {
-    return readParent(this.pi, this.ctx, this.#startup, this.registry, this.supervisor.finished());
+    return readParent(this, this.supervisor.finished());
   }
 
   /** Starts one run for each call, or for each of its items, in order. A malformed request throws before any exists. */

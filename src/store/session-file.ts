@@ -34,7 +34,7 @@ export interface ParentSession {
 }
 
 /** What a conversation is created from, if it does not exist yet. */
-export interface ConversationOptions {
+interface ConversationOptions {
   cwd: string;
   title: string;
   context: "empty" | "parent";

@@ -18,7 +18,7 @@ import { searchToolFetcher } from "./search-tools.ts";
 import { SpareLauncher } from "./spare.ts";
 import { UsageLedger } from "./usage-ledger.ts";
 
-export interface SupervisorOptions {
+interface SupervisorOptions {
   sessionId: string;
   agentDir: string;
   /** Whether a child may run behind a `command`, where it sees the agent folder but perhaps not the temporary one. */

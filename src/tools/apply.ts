@@ -36,7 +36,7 @@ export async function applyOrDiscard(
   }
 
   // A rule on an absolute path does not cover its counterpart in a worktree, so the main agent's gates see each file.
-  const checkFile = (file: string) => checkMayEdit(file, session.pi, invocation);
+  const checkFile = (file: string) => checkMayEdit(file, session.piSession, invocation);
   const disposal = await (action === "apply" ? worktrees.apply(worktree, checkFile) : worktrees.discard(worktree));
   const text = reportDisposal(action, worktree, disposal, parent.cwd);
   const result = textResult(text, { runs: [], brief: text.split("\n", 1)[0] }, disposal.notRemoved !== undefined);

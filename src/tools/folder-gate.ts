@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { askGates, sessionOf } from "../gates.ts";
+import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import { askGates } from "../gates.ts";
 import { givesWriting } from "../guest/protocol.ts";
 import type { PlanOptions } from "../plan/plan.ts";
 import { shellWord } from "../shell.ts";
@@ -43,11 +43,11 @@ export function folderGate(invocation: Invocation): NonNullable<PlanOptions["che
 }
 
 /** Throws when the main agent's own gates would not let it change or make the file at `path`. It changes nothing. */
-export async function checkMayEdit(path: string, pi: ExtensionAPI, invocation: Invocation): Promise<void> {
+export async function checkMayEdit(path: string, session: AgentSession, invocation: Invocation): Promise<void> {
   const [tool, input] = existsSync(path) ? ["edit", editProbe(path)] : ["write", { path, content: "" }];
   // An extension's own edit tool may have checks inside it, which only a real call meets.
   const canTry = tool === "edit" && hasTool(invocation, tool);
-  const refusal = await (canTry ? refusalOf(tool, input, invocation) : askGates(sessionOf(pi), tool, input));
+  const refusal = await (canTry ? refusalOf(tool, input, invocation) : askGates(session, tool, input));
   if (refusal) throw new Error(`Nothing was applied, since your own ${tool} tool may not change ${path}: ${refusal}`);
 }
 

@@ -23,7 +23,7 @@ export async function validate(
   { ctx, signal }: Invocation,
 ): Promise<string | undefined> {
   const line = commandLine({ ...command, command: await locateProgram(command.command, worktree) });
-  await unlinkForInstalls(line, worktree.cwd, { worktree: worktree.path, userRoot: worktree.userRoot, checkouts: [] });
+  await unlinkForInstalls(line, worktree.cwd, worktree.path);
   const searchPaths = ownSearchFolders(worktree).map(
     ([name, folders]) => `${name}=${shellWord(folders)}"\${${name}:+${delimiter}$${name}}" `,
   );

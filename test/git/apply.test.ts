@@ -237,6 +237,8 @@ describe("apply keeps what is the user's", () => {
     const { worktree } = await worktrees.work("git checkout -q experiment; echo b > b.txt");
     expect((await worktrees.apply(worktree)).applied).toEqual(["b.txt"]);
     expect([box.read("a.txt"), box.git("rev-parse", "experiment")]).toEqual(["a\n", experiment]);
+    const merging = await worktrees.work("git checkout -qb joined; git merge -q experiment", { name: "merging" });
+    expect((await worktrees.apply(merging.worktree)).applied).toEqual(["a.txt"]);
   });
 
   test("a clone that took the place of the project", async ({ box, worktrees }) => {

@@ -114,10 +114,14 @@ test("a package manager in a worktree finds no link to the user's packages", asy
   for (const name of ["web/node_modules/dep", "web/node_modules/@a/b", "api/node_modules/dep"])
     box.write(`${name}/x`, "");
   chmodSync(box.write("../bin/npm", "#!/bin/sh\nfind .. -type l | sort"), 0o755);
-  const prompt = box.model.script(bash("cd web && npm test"), bash("cd web && npm --silent rebuild"), "Done.");
+  const prompt = box.model.script(
+    bash("npm install; cd web && npm test | tail -3"),
+    bash("cd web && npm --silent rebuild"),
+    "Done.",
+  );
   await box.start([], { env: { PATH: `${box.root}/bin:${box.env.PATH}` } }).delegate({ agent: "implementer", prompt });
   expect(box.model.requestsFor(prompt).at(-1).results).toEqual([
-    "../api/node_modules/dep\n../web/node_modules/@a/b\n../web/node_modules/dep\n",
+    expect.stringContaining("../api/node_modules/dep\n../web/node_modules/@a/b\n../web/node_modules/dep\n"),
     "../api/node_modules/dep\n",
   ]);
 });

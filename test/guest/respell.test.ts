@@ -13,7 +13,9 @@ test("the relative paths of a command are written from the root, and its other w
     ],
     ["./run.sh . .. && rm -r test", "sub/run.sh sub . && rm -r sub/test"],
     ["git diff origin/main -- test/a.ts", "git diff origin/main -- sub/test/a.ts"],
-    ["cd test && cat key", "cd sub/test && cat key"],
+    ["(cd test && cat key); echo $(cat key)", "(cd sub/test && cat key); echo $(cat sub/key)"],
+    ["CI=1 timeout 60 npm test"],
+    ["cat <<END\nkey\nEND"],
     ["npm test 2>&1 >/dev/null; test -n \"$HOME\"; grep 'a.*b' ~/key"],
   ]) {
     expect(respellPaths(command, join(box.cwd, "sub"), box.cwd)).toBe(expected);

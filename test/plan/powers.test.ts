@@ -335,18 +335,24 @@ describe("what changes in the parent during a session", () => {
 });
 
 describe("under a subfolder", () => {
-  test("a gate is asked once about a command, with its paths as the parent would write them", async ({ box }) => {
-    const rules = `import fs from "node:fs"; export default (pi) => pi.on("tool_call", ({ toolName, input }) => {
+  test("a gate's rules on commands and on paths hold, and the user is asked once", async ({ box }) => {
+    const rules = `export default (pi) => pi.on("tool_call", async ({ toolName, input: { command } }, ctx) => {
       if (toolName !== "bash") return;
-      fs.appendFileSync("${box.root}/asked", input.command + "\\n");
-      if (/secrets.key/.test(input.command)) return { block: true, reason: "Denied." };
+      const isListed = /^(cat|git|rm) /.test(command) && !/secrets.key|^rm -r \\*$/.test(command);
+      const isAllowed = isListed && (!/open/.test(command) || (await ctx.ui.confirm("Allow?", command)));
+      return isAllowed ? undefined : { block: true, reason: "Denied." };
     });`;
     box.write(join(box.agentDir, "extensions/rules.ts"), rules);
-    box.repository({ "a.txt": "a\n", "secrets/key": "secret", "secrets/status/x": "" });
-    const steps = [...["cat key", "cat ../a.txt", "git status -s"].map(bash), ({ results }) => results.join()];
-    const { details } = await probe(box, box.start(), { cwd: "secrets" }, ...steps);
-    expect(details.runs[0].output).toBe("Denied.,a\n,(no output)");
-    expect(box.read("../asked")).toBe("cat secrets/key\ncat a.txt\ngit status -s\n");
+    box.repository({ "secrets/open": "open", "secrets/key": "secret", "secrets/status/x": "" });
+    const pi = box.start();
+    pi.on(
+      "event",
+      ({ id, method }) => method === "confirm" && pi.write({ type: "extension_ui_response", id, confirmed: true }),
+    );
+    const steps = [...["cat key", "rm -r *", "cat open", "git status -s"].map(bash), ({ results }) => results.join()];
+    const { details } = await probe(box, pi, { cwd: "secrets" }, ...steps);
+    expect(details.runs[0].output).toBe("Denied.,Denied.,open,(no output)");
+    expect(pi.events.flatMap(({ method, message }) => (method === "confirm" ? message : []))).toEqual(["cat open"]);
   });
 
   test("a gate that rewrites commands rewrites the one that runs", async ({ box }) => {
