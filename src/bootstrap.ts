@@ -1,15 +1,10 @@
 import {
-  type AgentSession,
   type ExtensionAPI,
   type ExtensionContext,
-  getAgentDir,
   hasTrustRequiringProjectResources,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { textOf } from "./files.ts";
-import { gatesOf, sessionOf } from "./gates.ts";
 import { isPiCommand, piTooOld } from "./host.ts";
-import { isInside } from "./paths.ts";
 import type { Startup } from "./plan/startup.ts";
 import type { AgentRegistry } from "./session/agent-registry.ts";
 import type { SubagentSession } from "./session/session.ts";
@@ -22,9 +17,9 @@ const FIND_EVENT = "pi-subagent:bootstrap";
 export class Bootstrap implements Startup {
   readonly isEmbedded = !isPiCommand();
   readonly flags = parseArgs(this.isEmbedded ? [] : process.argv.slice(2));
+  readonly loadedAt = Date.now();
   trustWasAsked = false;
   toolsAtStart: string[] | undefined;
-  projectGates = new Map<string, string>();
   /** The widget exists once the session does, in the TUI. */
   widget: Widget | undefined;
   readonly #pi: ExtensionAPI;
@@ -36,7 +31,7 @@ export class Bootstrap implements Startup {
     pi.events.on(FIND_EVENT, (found) => (found as Bootstrap[]).push(this));
     pi.on("session_start", (_event, ctx) => this.#noteTrust(ctx));
     // This event follows every extension's `session_start`.
-    pi.on("resources_discover", ({ cwd }) => this.#noteExtensions(cwd));
+    pi.on("resources_discover", (_event, ctx) => this.#noteTools(ctx));
     pi.on("session_shutdown", async ({ reason }) => (await this.#session)?.close(reason));
   }
 
@@ -74,13 +69,11 @@ export class Bootstrap implements Startup {
     return session;
   }
 
-  #noteExtensions(cwd: string): void {
-    const session: AgentSession & { [TOOLS_AT_START]?: string[] } = sessionOf(this.#pi);
-    // A reload replaces this object, and not the session.
-    session[TOOLS_AT_START] ??= session.getActiveToolNames();
-    this.toolsAtStart = session[TOOLS_AT_START];
-    const own = gatesOf(session).filter((file) => isInside(cwd, file) && !isInside(getAgentDir(), file));
-    this.projectGates = new Map(own.map((file) => [file, textOf(file)]));
+  #noteTools({ sessionManager }: ExtensionContext): void {
+    // A reload replaces this object, and not Pi's session.
+    const lasting = sessionManager as { [TOOLS_AT_START]?: string[] };
+    lasting[TOOLS_AT_START] ??= this.#pi.getActiveTools();
+    this.toolsAtStart = lasting[TOOLS_AT_START];
   }
 
   #noteTrust(ctx: ExtensionContext): void {

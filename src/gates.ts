@@ -1,7 +1,17 @@
 // Permission gates: the extensions that judge tool calls, or replace the tools that write.
+
+import { statSync } from "node:fs";
 import { basename } from "node:path";
-import { AgentSession, type Extension, type ExtensionAPI, type ToolCallEvent } from "@earendil-works/pi-coding-agent";
+import {
+  AgentSession,
+  type Extension,
+  type ExtensionAPI,
+  getAgentDir,
+  type ToolCallEvent,
+} from "@earendil-works/pi-coding-agent";
+import { isFile, textOf } from "./files.ts";
 import { WRITING_TOOLS } from "./names.ts";
+import { isInside } from "./paths.ts";
 import { wrapMethod } from "./wrap.ts";
 
 /** Marks a call that is only put to the gates, and never run. Each extension has its own copy of this module. */
@@ -28,6 +38,18 @@ export function gatesOf({ resourceLoader }: AgentSession): string[] {
   const isOthers = ({ path }: Extension) => !path.startsWith("builtin:") && basename(path) !== "guest.ts";
   const { extensions } = resourceLoader.getExtensions();
   return extensions.flatMap((each) => (isOthers(each) && isGate(each) ? each.resolvedPath : []));
+}
+
+/**
+ * Returns the function that finds a gate of the project's whose entry file is no longer as it was when Pi loaded it, as
+ * after a switch of branches. A child would load what is there now.
+ */
+export function watchProjectGates(session: AgentSession, loadedAt: number): () => string | undefined {
+  const cwd = session.sessionManager.getCwd();
+  const own = gatesOf(session).filter((file) => isInside(cwd, file) && !isInside(getAgentDir(), file));
+  const isAsLoaded = (file: string) => isFile(file) && statSync(file).ctimeMs <= loadedAt;
+  const loaded = new Map(own.filter(isAsLoaded).map((file) => [file, textOf(file)]));
+  return () => own.find((file) => textOf(file) !== loaded.get(file));
 }
 
 /** Resolves with the reason why the gates would block a call, whether or not that tool is active. Nothing is run. */

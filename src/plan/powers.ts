@@ -1,7 +1,6 @@
 // What the parent can do at this moment, which bounds what its children may.
 
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
-import { textOf } from "../files.ts";
 import type { Guards } from "../guards.ts";
 import { HARMLESS_TOOLS, HOW_TO_LIFT, type ToolLimit } from "../guest/protocol.ts";
 import { WRITING_TOOLS } from "../names.ts";
@@ -29,6 +28,8 @@ interface PowerFacts {
   active: string[];
   /** Pi's `defaultTools` setting. */
   defaultTools?: string[];
+  /** A gate that the parent has loaded, and that a child would not find as it was. */
+  lostGate?: string;
   startup: Startup;
   guards: Guards;
   settings: Settings;
@@ -57,10 +58,9 @@ export function checkMayWrite({ mayWrite, toolLimit }: ParentPowers, work: strin
 }
 
 function limitOf(facts: PowerFacts, filter: ToolFilter): ToolLimit {
-  const { all, active, startup } = facts;
+  const { all, active, startup, lostGate } = facts;
   const onlyReading = (reason: string) => ({ withheld: WRITING_TOOLS, usable: [], reason: `${reason} ${HOW_TO_LIFT}` });
   if (startup.isEmbedded) return onlyReading("no child can load the checks of the application that embeds Pi.");
-  const [lostGate] = [...startup.projectGates].find(([file, text]) => textOf(file) !== text) ?? [];
   if (lostGate) return onlyReading(`the gate ${lostGate} is no longer as the parent loaded it; the user can /reload.`);
   const isCallable = ({ name, exposure }: ToolInfo) => active.includes(name) || /codemode|deferred/.test(exposure);
   const usable = all.filter(isCallable).map(({ name }) => name);

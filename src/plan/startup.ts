@@ -10,6 +10,6 @@ export interface Startup {
   trustWasAsked: boolean;
   /** The tools that were active once every extension had started. Absent if this extension was not there yet. */
   toolsAtStart?: string[];
-  /** The project's own gates as they were loaded, by their entry files. A switch of branches can change those. */
-  projectGates: Map<string, string>;
+  /** When Pi loaded its extensions. */
+  loadedAt: number;
 }

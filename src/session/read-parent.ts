@@ -13,13 +13,14 @@ interface Sources {
   pi: ExtensionAPI;
   ctx: ExtensionContext;
   piSession: AgentSession;
+  findLostGate(): string | undefined;
   startup: Startup;
   registry: AgentRegistry;
 }
 
 /** Copies what planning needs to know of this Pi at this moment. `runs` are the session's finished ones. */
 export async function readParent(
-  { pi, ctx, piSession, startup, registry }: Sources,
+  { pi, ctx, piSession, findLostGate, startup, registry }: Sources,
   runs: Snapshot[],
 ): Promise<Parent> {
   const { sessionManager, modelRegistry, scopedModels } = ctx;
@@ -27,6 +28,7 @@ export async function readParent(
   const configuration = registry.read(ctx);
   const { settings, guards } = configuration;
   const { defaultTools, enabledModels = [] } = pi.getSettings();
+  const tools = { all: pi.getAllTools(), active: pi.getActiveTools(), defaultTools };
   const trusted = ctx.isProjectTrusted();
   const nothingWasDecided = trusted && !trustWasAsked;
   const conversations = runs.flatMap(({ agent, call, session, worktree }) =>
@@ -35,7 +37,7 @@ export async function readParent(
   return {
     ...configuration,
     flags,
-    ...readPowers({ all: pi.getAllTools(), active: pi.getActiveTools(), defaultTools, startup, guards, settings }),
+    ...readPowers({ ...tools, lostGate: findLostGate(), startup, guards, settings }),
     cwd: realpathSync.native(ctx.cwd),
     workFolder: process.env.PI_SUBAGENT_WORK_FOLDER || undefined,
     originalCwd: sessionManager.getHeader()?.cwd ?? ctx.cwd,

@@ -6,7 +6,7 @@ import type {
   SessionShutdownEvent,
 } from "@earendil-works/pi-coding-agent";
 import { processLauncher } from "../child/launcher.ts";
-import { sessionOf } from "../gates.ts";
+import { sessionOf, watchProjectGates } from "../gates.ts";
 import { readGuards } from "../guards.ts";
 import { emitter } from "../guest/protocol.ts";
 import { ignoreError } from "../log.ts";
@@ -57,6 +57,7 @@ export class SubagentSession {
   /** This is valid until `close` has resolved, and by then nothing is left that could use it. */
   readonly ctx: ExtensionContext;
   readonly piSession: AgentSession;
+  readonly findLostGate: () => string | undefined;
   readonly startup: Startup;
   readonly registry: AgentRegistry;
   readonly supervisor: Supervisor;
@@ -77,6 +78,7 @@ export class SubagentSession {
     this.ctx = ctx;
     this.registry = registry;
     this.piSession = sessionOf(pi);
+    this.findLostGate = watchProjectGates(this.piSession, startup.loadedAt);
     this.startup = startup;
     const isChild = readGuards(startup.flags.unknownFlags).guards.depth > 0;
     this.#isChild = isChild;

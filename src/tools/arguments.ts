@@ -1,6 +1,5 @@
 // Models send arguments in many shapes. What has one meaning is accepted, and what would be dropped is refused.
 import { isMap } from "../settings.ts";
-import { oneLine } from "../text.ts";
 
 /** The part of JSON Schema that the tools' parameters use. */
 export interface Shape {
@@ -30,7 +29,9 @@ export function normalizeArguments(value: unknown, shape: Shape, where = ""): un
     if (!field && (given === null || given === "")) return [];
     if (!field) {
       const known = Object.keys(properties).join(", ");
-      throw new Error(`Unknown field "${oneLine(key, 50)}"${where && ` in ${where}`}; the fields are ${known}.`);
+      throw new Error(
+        `Unknown field ${JSON.stringify(key.slice(0, 50))}${where && ` in ${where}`}; the fields are ${known}.`,
+      );
     }
     const place = where ? `${where}.${key}` : key;
     const each = key === "schema" && isMap(given) ? JSON.stringify(given) : normalizeArguments(given, field, place);

@@ -319,6 +319,14 @@ describe("what changes in the parent during a session", () => {
     expect([given, text.match(/It ran without deploy/g)]).toEqual([["lazy"], ["It ran without deploy"]]);
   });
 
+  test("a gate that went before the first prompt counts too", async ({ box }) => {
+    const file = box.write(".pi/extensions/gate.ts", 'export default (pi) => pi.on("tool_call", () => {});');
+    const pi = box.start(["--approve"]);
+    await pi.send("get_state");
+    box.write(file, "export default () => {};");
+    expect((await probe(box, pi, {})).text).toContain(`gate ${file} is no longer as`);
+  });
+
   test.for(["lacks", "has an older version of"])(
     "a branch that %s a gate costs the child its writing tools",
     async (how, { box }) => {
