@@ -25,6 +25,10 @@ export async function foreignBase(path: string, own: string): Promise<string | u
   return undefined;
 }
 
+export async function madeCommit(path: string, commit: string): Promise<boolean> {
+  return madeIn(await readMoves(path)).has(commit);
+}
+
 const madeIn = (moves: Move[]) => new Set(moves.flatMap(({ commit, isNew }) => (isNew ? commit : [])));
 
 /** Where HEAD has been since the worktree was made, latest first. */

@@ -9,12 +9,13 @@ import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
 
 export async function describeWork(worktree: Worktree, work: SavedWork): Promise<WorktreeResult> {
   const { root, path, branch, reported } = refreshed(worktree);
-  const { start, tip, otherBranches, unsaved } = work;
+  const { start, tip, otherBranches, movedBranch, unsaved } = work;
   const stat = await git(root, ["diff-tree", "-r", "--stat=100,70,30", start, tip]);
   await updateRecord(worktree, { reported: tip });
   const lines = [
     stat,
     unsaved.length > 0 && `Only in the worktree: ${nameSome(unsaved)}`,
+    movedBranch && `It committed on the branch ${movedBranch}, which keeps those commits.`,
     otherBranches.length > 0 && `Other commits of its own are on: ${nameSome(otherBranches)}`,
   ];
   const inRoot = `git -C ${shellWord(root)}`;

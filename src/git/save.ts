@@ -5,7 +5,7 @@ import { devNull } from "node:os";
 import { join } from "node:path";
 import { checkResolved } from "./conflicts.ts";
 import { currentBranch, git, gitMaybe, headOf, isAncestor, tipOf } from "./git.ts";
-import { commitsSwitchedFrom, foreignBase } from "./reflog.ts";
+import { commitsSwitchedFrom, foreignBase, madeCommit } from "./reflog.ts";
 import { commitTree, mergeTrees, OWN_IDENTITY } from "./snapshot.ts";
 import { changes, needsStaging, stageForCommit } from "./stage.ts";
 import { unsavedWork } from "./unsaved.ts";
@@ -20,6 +20,8 @@ export interface SavedWork {
   tip: string;
   /** Branches with commits of the child's that `tip` does not have. */
   otherBranches: string[];
+  /** Another branch, perhaps the user's, that the child ended on and had committed on. */
+  movedBranch?: string;
   /** The files and folders with work that no commit holds. */
   unsaved: string[];
 }
@@ -45,12 +47,14 @@ export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise
   // What a rebase stopped at goes on a side branch, and so is never applied.
   const mayConflict = /^(U.|.U|AA) /m.test(status) || refreshed(worktree).nextBase;
   if (mayConflict && !isRebasing(worktree) && !isForTrash) await checkResolved(worktree);
+  const hasMovedAnother = !isOnBranch && checkedOut && (await madeCommit(path, head));
   const isCollected = !status && isOnBranch && !(await needsStaging(worktree, head));
   const tip = isCollected ? head : await collectOnBranch(worktree, head, isOnBranch);
   return {
     start: await startOf(worktree, tip),
     tip,
     otherBranches: await branchAbandonedCommits(worktree, tip, abandoned),
+    movedBranch: hasMovedAnother ? checkedOut : undefined,
     unsaved: isCollected ? unsaved : await unsavedWork(worktree),
   };
 }

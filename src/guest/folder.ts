@@ -72,17 +72,19 @@ function runShellsIn({ session }: Guest, folder: string): void {
 /** Runs the gates on each spelling of one call, until they block it. The user's answers for the first hold for the next. */
 async function askUserOnce(ui: ExtensionUIContext, events: ToolCallEvent[], runGates: ExtensionRunner["emitToolCall"]) {
   const answers: Promise<unknown>[] = [];
-  let asked = 0;
+  let [asked, command] = [0, ""];
   const dialogs = ui as Record<"select" | "confirm", (...args: never[]) => Promise<unknown>>;
   const unwraps = (["select", "confirm"] as const).map((kind) =>
     wrapMethod(dialogs, kind, (show, ...args) => {
+      // A dialog of this child's own children may come at the same time.
+      if (!args.join().includes(command)) return show(...args);
       answers[asked] ??= show(...args);
       return answers[asked++] as Promise<unknown>;
     }),
   );
   try {
     for (const event of events) {
-      asked = 0;
+      [asked, command] = [0, String((event.input as { command: unknown }).command)];
       const decision = await runGates(event);
       if (decision?.block) return decision;
     }

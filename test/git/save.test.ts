@@ -96,3 +96,10 @@ describe("closing a worktree", () => {
     expect([box.read(join(trashed.folder, "files/late")), existsSync(trashed.bundle)]).toEqual(["late", true]);
   });
 });
+
+test("a result names the user's branch that the child committed on", async ({ box, worktrees }) => {
+  box.repository();
+  box.git("branch", "release");
+  const { result } = await worktrees.work(`git checkout -q release; echo b > a.txt; ${COMMIT} Fix`);
+  expect(result.summary).toContain("It committed on the branch release");
+});
