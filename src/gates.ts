@@ -58,6 +58,22 @@ export async function askGates(session: AgentSession, toolName: string, input: o
   return decision?.block ? (decision.reason ?? "A permission gate blocked it.") : undefined;
 }
 
+/** Makes a call on `path`, and tells whether the gates stopped it. Pi's result shows a gate's words and a tool's alike. */
+export async function watchGates<T>(session: AgentSession, path: string | undefined, call: () => Promise<T>) {
+  let wasStopped = false;
+  const unwrap = wrapMethod(session.extensionRunner, "emitToolCall", async (ask, event) => {
+    if ((event.input as { path?: string }).path !== path) return ask(event);
+    const decision = await ask(event).catch((error) => {
+      wasStopped = true;
+      throw error;
+    });
+    if (decision?.block) wasStopped = true;
+    return decision;
+  });
+  const outcome = await call().finally(unwrap);
+  return { outcome, wasStopped };
+}
+
 export function asQuestion(toolName: string, input: object): ToolCallEvent {
   return { type: "tool_call", toolName, toolCallId: crypto.randomUUID(), input, [QUESTION]: true } as ToolCallEvent;
 }

@@ -26,7 +26,7 @@ export async function control(session: SubagentSession, input: ControlInput, inv
 
   if (action === "message") {
     const moved = Promise.withResolvers<void>();
-    const { run, isNew } = await sendMessage(session, id, message, startOptions(invocation, moved.resolve));
+    const { run, isNew } = await sendMessage(session, id, message, startOptions(session, invocation, moved.resolve));
     if (!isNew || run.snapshot.background) return observation(run.snapshot, input, "Messaged");
     const ended = Promise.race([run.done, moved.promise]);
     const result = await withProgress(ended, supervisor, invocation, () => ({ runs: liveViews([run]) }));

@@ -3,13 +3,15 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import { askGates } from "../gates.ts";
+import { askGates, watchGates } from "../gates.ts";
 import { givesWriting } from "../guest/protocol.ts";
 import type { PlanOptions } from "../plan/plan.ts";
 import { shellWord } from "../shell.ts";
 import { oneLine } from "../text.ts";
 import { oneAtATime } from "../waiting.ts";
 import type { Invocation } from "./invocation.ts";
+
+type Probe = { path?: string; [field: string]: unknown };
 
 /** A tool that its gates let through fails on a file that is not there, or on text that is not in it. */
 const HARMLESS_FAILURE = /ENOENT|not found|no such file|could not find|EISDIR|is a directory/i;
@@ -20,7 +22,7 @@ const PROBE_FILE = ".may-a-subagent-work-here";
  * A child's gates may confine it to its own working folder, which the model chooses. So the parent first tries the
  * folder itself, with calls that change nothing, and its own gates decide. Each call is made once.
  */
-export function folderGate(invocation: Invocation): NonNullable<PlanOptions["checkFolder"]> {
+export function folderGate(session: AgentSession, invocation: Invocation): NonNullable<PlanOptions["checkFolder"]> {
   const refusals = new Map<string, Promise<string | undefined>>();
   const enqueue = oneAtATime();
   return async (folder, policy) => {
@@ -33,7 +35,7 @@ export function folderGate(invocation: Invocation): NonNullable<PlanOptions["che
     const probes = givesWriting(policy) ? { bash: { command }, ...fileProbe } : { read: { path } };
     for (const [name, input] of Object.entries(probes)) {
       const key = `${name} ${folder}`;
-      const asking = refusals.get(key) ?? enqueue(() => refusalOf(name, input, invocation));
+      const asking = refusals.get(key) ?? enqueue(() => refusalOf(name, input, session, invocation));
       refusals.set(key, asking);
       const refusal = await asking;
       if (refusal)
@@ -47,7 +49,9 @@ export async function checkMayEdit(path: string, session: AgentSession, invocati
   const [tool, input] = existsSync(path) ? ["edit", editProbe(path)] : ["write", { path, content: "" }];
   // An extension's own edit tool may have checks inside it, which only a real call meets.
   const canTry = tool === "edit" && hasTool(invocation, tool);
-  const refusal = await (canTry ? refusalOf(tool, input, invocation) : askGates(session, tool, input));
+  let refusal = await (canTry ? refusalOf(tool, input, session, invocation) : askGates(session, tool, input));
+  // If that tool takes other parameters, Pi has turned the call away before any gate saw it.
+  if (refusal?.startsWith('Validation failed for tool "edit"')) refusal = await askGates(session, tool, input);
   if (refusal) throw new Error(`Nothing was applied, since your own ${tool} tool may not change ${path}: ${refusal}`);
 }
 
@@ -57,11 +61,13 @@ const editProbe = (path: string) => ({
 });
 const hasTool = ({ ctx }: Invocation, name: string) => ctx.tools.some((tool) => tool.name === name);
 
-async function refusalOf(name: string, input: unknown, invocation: Invocation): Promise<string | undefined> {
+async function refusalOf(name: string, input: Probe, session: AgentSession, invocation: Invocation) {
   if (!hasTool(invocation, name)) return undefined;
-  const { result, isError } = await invocation.ctx.executeTool(name, input, { signal: invocation.signal });
-  const text = oneLine(contentText(result.content, "\n"), 500);
-  return !isError || (name !== "bash" && HARMLESS_FAILURE.test(text)) ? undefined : text || "It failed.";
+  const call = () => invocation.ctx.executeTool(name, input, { signal: invocation.signal });
+  const { outcome, wasStopped } = await watchGates(session, input.path, call);
+  const text = oneLine(contentText(outcome.result.content, "\n"), 500);
+  const isHarmless = !wasStopped && name !== "bash" && HARMLESS_FAILURE.test(text);
+  return !outcome.isError || isHarmless ? undefined : text || "It failed.";
 }
 
 function isWritable(folder: string): boolean {

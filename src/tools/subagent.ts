@@ -10,9 +10,9 @@ import { type ScriptRuns, scriptResult } from "./scripts.ts";
 const FORGOT_CHAIN = 'Note: {previous} stayed as it is, and the calls ran at once, since "chain" was not set.';
 
 /** How a tool call starts runs. A script waits for its runs' values, so those cannot be sent to the background. */
-export function startOptions(invocation: Invocation, onBackground: () => void): StartOptions {
+export function startOptions(session: SubagentSession, invocation: Invocation, onBackground: () => void): StartOptions {
   const { signal, script } = invocation;
-  const plan = { checkFolder: folderGate(invocation) };
+  const plan = { checkFolder: folderGate(session.piSession, invocation) };
   return script ? { origin: "script", signal, plan } : { origin: "tool", signal, plan, onBackground };
 }
 
@@ -28,7 +28,7 @@ export async function delegate(
   const { script } = invocation;
   const calls = script ? input.calls.filter(({ items }) => items?.length !== 0) : input.calls;
   const moved = Promise.withResolvers<void>();
-  const runs = await session.start({ ...input, calls }, startOptions(invocation, moved.resolve));
+  const runs = await session.start({ ...input, calls }, startOptions(session, invocation, moved.resolve));
   if (script) scripts?.add(script, runs);
   const forScript = () => (script ? { structuredContent: scriptResult(runs.map(({ snapshot }) => snapshot)) } : {});
 

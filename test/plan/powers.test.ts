@@ -274,6 +274,43 @@ test("apply changes no file that the main agent's own gates protect", async ({ b
   expect(await applying("echo x >> b.bin; mkdir new; touch new/c")).toContain("2 files changed");
 });
 
+test.for([
+  ['({ block: true, reason: "Could not find a rule for this path." })', "Could not find a rule"],
+  ['({ block: true, reason: "Path not found in the allowlist." })', "not found in the allowlist"],
+  ['{ throw new Error("ENOENT: rules.json"); }', "ENOENT: rules.json"],
+])("a gate's refusal that reads like a tool's own failure counts: %s", async ([refusal, reason], { box }) => {
+  box.repository({ "a.txt": "a\n" });
+  const other = join(box.cwd, "../other");
+  box.write(join(other, "b.txt"), "b");
+  const gate = `const refuse = () => ${refusal};
+    const isGuarded = (path = "") => path === "${box.cwd}/a.txt" || path.startsWith("${other}");
+    export default (pi) => pi.on("tool_call", ({ input }) => (isGuarded(input.path) ? refuse() : undefined));`;
+  box.write(join(box.agentDir, "extensions/gate.ts"), gate);
+  const pi = box.start();
+  const { details } = await probe(box, pi, { agent: "implementer" }, bash("echo x >> a.txt"));
+  const applied = await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id });
+  expect([applied.text, box.git("status", "--short")]).toEqual([expect.stringContaining(reason), ""]);
+  const { text, body } = await probe(box, pi, { cwd: other });
+  expect([text, body]).toEqual([expect.stringContaining(reason), undefined]);
+});
+
+test("apply works beside an edit tool with other parameters, and still meets the gates", async ({ box }) => {
+  box.repository({ "a.txt": "a\n", "b.txt": "b\n" });
+  const extension = `export default (pi) => {
+    const parameters = { type: "object", properties: { patch: { type: "string" } }, required: ["patch"] };
+    pi.registerTool({ name: "edit", label: "edit", description: "Edits.", parameters, execute: async () => ({ content: [] }) });
+    pi.on("tool_call", ({ input }) => (input.path === "${box.cwd}/a.txt" ? { block: true, reason: "Denied." } : undefined));
+  };`;
+  box.write(join(box.agentDir, "extensions/patch.ts"), extension);
+  const pi = box.start();
+  const applying = async (command) => {
+    const { details } = await probe(box, pi, { agent: "implementer" }, bash(command));
+    return (await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id })).text;
+  };
+  expect(await applying("echo x >> b.txt")).toContain("1 file changed: b.txt");
+  expect(await applying("echo x >> a.txt")).toContain("a.txt: Denied.");
+});
+
 describe("what changes in the parent during a session", () => {
   test("a prompt is no input of the user's, for an extension that runs what is typed", async ({ box }) => {
     const prompt = "Explain !{touch made}";
