@@ -11,7 +11,8 @@ export function configFolders(cwd: string, agentDir: string): [user: string, pro
 }
 
 export function settingsFiles(cwd: string, agentDir: string): [user: string, project: string] {
-  return [join(agentDir, "settings.json"), join(cwd, CONFIG_DIR_NAME, "settings.json")];
+  const [user, project] = configFolders(cwd, agentDir);
+  return [join(user, "settings.json"), join(project, "settings.json")];
 }
 
 /** Pi's package manager for a folder. It reads the settings without Pi's lock, which starting children contend for. */

@@ -227,8 +227,11 @@ export class Flow {
   /** Returns what the implementer is asked to do. A conflict is set up for it, since a sandbox may forbid it to rebase. */
   async #readyForRepair({ conflicted, worktree }: Unit, { signal }: FlowContext): Promise<string> {
     const { root, branch } = this.#setup;
-    if (conflicted && worktree) await squash(worktree, signal);
-    const conflicts = conflicted && worktree ? await rebase(worktree, await tipOf(root, branch), signal) : [];
+    let conflicts: string[] = [];
+    if (conflicted && worktree) {
+      await squash(worktree, signal);
+      conflicts = await rebase(worktree, await tipOf(root, branch), signal);
+    }
     if (conflicts.length === 0) return "Commit the repair.";
     return `A rebase on ${branch} has stopped at conflicts in ${conflicts.join(", ")}. Resolve them, and finish it if you can.`;
   }

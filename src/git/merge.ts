@@ -5,7 +5,7 @@ import { checkResolved, conflictsIn } from "./conflicts.ts";
 import { worktreeEnvironment } from "./environment.ts";
 import { currentBranch, type GitOptions, git, gitList, gitMaybe, headOf, isAncestor, tipOf } from "./git.ts";
 import { foreignBase } from "./reflog.ts";
-import { isRebasing, startOf } from "./save.ts";
+import { detachHead, isRebasing, startOf } from "./save.ts";
 import { OWN_IDENTITY } from "./snapshot.ts";
 import { stageForCommit } from "./stage.ts";
 import { updateSubmodules } from "./submodules.ts";
@@ -26,8 +26,7 @@ export async function commitWork(worktree: Worktree, into: string, message: stri
   if (foreign && !(await isAncestor(path, foreign, `refs/heads/${into}`))) {
     throw new Error(`HEAD builds on ${foreign.slice(0, 7)}, which is not this unit's work; redo it on ${branch}.`);
   }
-  // The child may have checked out a branch of the user's, which must not get our commit.
-  if (isElsewhere) await git(path, ["update-ref", "--no-deref", "HEAD", await headOf(path)]);
+  if (isElsewhere) await detachHead(path, await headOf(path));
 
   const options = await committing(worktree, signal);
   const wording = isRebasing(worktree) ? ["--no-edit", "--cleanup=strip"] : [`--message=${message}`];

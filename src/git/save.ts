@@ -83,11 +83,15 @@ export async function startOf(worktree: Worktree, tip: string): Promise<string> 
   return start;
 }
 
+/** The child may have checked out a branch of the user's, which must not get our commit. */
+export async function detachHead(path: string, head: string): Promise<void> {
+  await git(path, ["update-ref", "--no-deref", "HEAD", head]);
+}
+
 /** Returns the new tip of the worktree's branch. */
 async function collectOnBranch(worktree: Worktree, head: string, isOnBranch: boolean): Promise<string> {
   const { path, branch } = worktree;
-  // The child may have checked out a branch of the user's, which must not get our commit.
-  if (!isOnBranch) await git(path, ["update-ref", "--no-deref", "HEAD", head]);
+  if (!isOnBranch) await detachHead(path, head);
   if (await stageForCommit(worktree)) await git(path, ["commit", "--quiet", "--no-gpg-sign", "-m", MESSAGE], UNCHECKED);
   const latest = await headOf(path);
   if (isOnBranch) return latest;

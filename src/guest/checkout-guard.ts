@@ -11,7 +11,7 @@ import { isInside, movedPath, resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
 import { present } from "../text.ts";
 import type { Boundary } from "./boundary.ts";
-import { commandsIn } from "./commands.ts";
+import { type Command, commandsIn } from "./commands.ts";
 import { changedPlaces, changesStash, installFolder } from "./effects.ts";
 
 /** The text of a command before a word that is run: a separator, then assignments and programs that run others. */
@@ -46,24 +46,26 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
     } = event.input as { path?: string; command?: string; calls?: { cwd?: string }[] };
     const cwd = process.env.PI_SUBAGENT_WORK_FOLDER || ctx.cwd;
     const at = (place?: string) => (place ? trespassAt(resolvePath(place, cwd), boundary) : undefined);
-    const isShell = (toolName === "bash" || toolName === "powershell") && !isQuestion(event);
-    let trespass: Trespass | undefined;
+    const block = (trespass?: Trespass) => trespass && { block: true, reason: reasonFor(trespass, worktree) };
     // Pi 1.10 drops a leading @ from a path.
-    if (toolName === "write" || toolName === "edit") trespass = at(path) ?? at(path?.replace(/^@/, ""));
-    else if (toolName === "subagent") trespass = calls.map((call) => at(call.cwd)).find(Boolean);
-    else if (isShell) trespass = await findTrespass(command, cwd, boundary);
-    if (trespass) return { block: true, reason: reasonFor(trespass, worktree) };
-    if (isShell && commandsIn(command, cwd).some(changesStash)) {
+    if (toolName === "write" || toolName === "edit") return block(at(path) ?? at(path?.replace(/^@/, "")));
+    if (toolName === "subagent") return block(calls.map((call) => at(call.cwd)).find(Boolean));
+    if ((toolName !== "bash" && toolName !== "powershell") || isQuestion(event)) return undefined;
+
+    const commands = commandsIn(command, cwd);
+    const trespass = await findTrespass(command, cwd, boundary, commands);
+    if (trespass) return block(trespass);
+    if (commands.some(changesStash)) {
       return { block: true, reason: "The stash is shared with the user; set work aside with a commit instead." };
     }
-    if (isShell) await unlinkForInstalls(command, cwd, worktree);
+    await unlinkForInstalls(commands, worktree);
     return undefined;
   });
 }
 
-/** Takes the user's packages out of the way of each package manager that a script runs in `worktree`. */
-export async function unlinkForInstalls(script: string, cwd: string, worktree: string): Promise<void> {
-  for (const folder of present(commandsIn(script, cwd).map(installFolder))) {
+/** Takes the user's packages out of the way of each package manager that `commands` run in `worktree`. */
+export async function unlinkForInstalls(commands: Command[], worktree: string): Promise<void> {
+  for (const folder of present(commands.map(installFolder))) {
     await (await import("../git/packages.ts")).unlinkPackages(worktree, folder);
   }
 }
@@ -77,7 +79,12 @@ interface Trespass {
 }
 
 /** The first place in a checkout that a shell script names or changes. A program in an ignored folder is none. */
-export async function findTrespass(script: string, cwd: string, boundary: Boundary): Promise<Trespass | undefined> {
+export async function findTrespass(
+  script: string,
+  cwd: string,
+  boundary: Boundary,
+  commands = commandsIn(script, cwd),
+): Promise<Trespass | undefined> {
   const at = (place: string, followsLink = true) =>
     trespassAt(place, boundary, join(landing(dirname(place)), basename(place))) ??
     (followsLink ? trespassAt(place, boundary) : undefined);
@@ -87,7 +94,7 @@ export async function findTrespass(script: string, cwd: string, boundary: Bounda
     const trespass = isInside(boundary.worktree, place) ? undefined : at(place);
     if (trespass && !(BEFORE_PROGRAM.test(before) && (await isIgnored(trespass)))) return trespass;
   }
-  const changes = commandsIn(script, cwd).flatMap((command) =>
+  const changes = commands.flatMap((command) =>
     changedPlaces(command).map(({ word, followsLink }) => at(resolve(command.folder, word), followsLink)),
   );
   return changes.find(Boolean);

@@ -92,7 +92,7 @@ function openSession(session: AgentSession, file: string | undefined): void {
   session.agent.sessionId = session.sessionId;
 }
 
-/** The parent sends nothing after `guest_start` until it hears `ready`, so no line of Pi's own is consumed here. */
+/** After `guest_start` the parent waits to hear from the child, so no line of Pi's own is consumed here. */
 async function* readCommands(): Commands {
   const decoder = new TextDecoder();
   let rest = "";

@@ -28,9 +28,9 @@ const RULE_KEY =
 export function planFolder(workplace: Workplace, agent: Agent, parent: Parent): FolderPlan {
   const { source, cwd, worktreeFolder, isolated, inWorktree } = workplace;
   if (source === parent.cwd) return { workplace, guest: {} };
-  // The worktree of a repository below the parent's folder has no counterpart of that folder.
   const isInWorktree = isolated || inWorktree;
   const keepsRules = agent.extensions === undefined && !parent.settings.allowWiderTools;
+  // The worktree of a repository below the parent's folder has no counterpart of that folder.
   const stays = isInside(parent.cwd, source)
     ? !(isInWorktree && isInOwnRepository(source, parent.cwd))
     : parent.hasGates && keepsRules && !isInWorktree;

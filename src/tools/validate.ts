@@ -7,6 +7,7 @@ import { ownSearchFolders } from "../git/environment.ts";
 import { gitMaybe } from "../git/git.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { unlinkForInstalls } from "../guest/checkout-guard.ts";
+import { commandsIn } from "../guest/commands.ts";
 import { movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { tetherCommands } from "../tether.ts";
@@ -23,7 +24,7 @@ export async function validate(
   { ctx, signal }: Invocation,
 ): Promise<string | undefined> {
   const line = commandLine({ ...command, command: await locateProgram(command.command, worktree) });
-  await unlinkForInstalls(line, worktree.cwd, worktree.path);
+  await unlinkForInstalls(commandsIn(line, worktree.cwd), worktree.path);
   const searchPaths = ownSearchFolders(worktree).map(
     ([name, folders]) => `${name}=${shellWord(folders)}"\${${name}:+${delimiter}$${name}}" `,
   );
