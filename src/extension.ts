@@ -1,12 +1,13 @@
 // Pi's entry, which only wires things up. Every Pi, parent or child, evaluates this file and its imports at each start, so they stay few.
 
+import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { Bootstrap } from "./bootstrap.ts";
-import { isCheckout } from "./files.ts";
+import { isCheckout, isFolder } from "./files.ts";
 import { readGuards } from "./guards.ts";
 import { piTooOld } from "./host.ts";
 import { ignoreError } from "./log.ts";
-import { JOURNAL_ENTRY, RESULT_MESSAGE, WARM_EVENT } from "./names.ts";
+import { JOURNAL_ENTRY, LANDING_FOLDERS, RESULT_MESSAGE, WARM_EVENT } from "./names.ts";
 import { ancestorsOf } from "./paths.ts";
 import { addPromptSection } from "./prompt-section.ts";
 import type { Handlers } from "./tools/handlers.ts";
@@ -96,12 +97,17 @@ export default function extension(pi: ExtensionAPI): void {
       .some((entry) => entry.type === "custom" && entry.customType === JOURNAL_ENTRY && isOwn(entry.data));
     // The tools never change after this, since that would end the prefix that providers have cached.
     const active = pi.getActiveTools();
+    const root = ancestorsOf(ctx.cwd).find(isCheckout);
     const isUseless = (name: string) =>
-      (name === FLOW.name && !ancestorsOf(ctx.cwd).some(isCheckout)) ||
-      (name === CONTROL.name && !active.includes(SUBAGENT.name) && !hasRuns);
+      (name === FLOW.name && !root) || (name === CONTROL.name && !active.includes(SUBAGENT.name) && !hasRuns);
     if (active.some(isUseless)) pi.setActiveTools(active.filter((name) => !isUseless(name)));
     // After a reload there may be temporary files to clear at the end.
     if (hasRuns || reason === "reload") await handlers(ctx);
+    // A Pi that died while it landed work has left the checkout half changed.
+    if (root && depth === 0 && Object.values(LANDING_FOLDERS).some((folder) => isFolder(join(root, folder)))) {
+      await handlers(ctx);
+      await (await (await bootstrap.session(ctx)).supervisor.worktrees()).recover(root);
+    }
   });
 
   pi.events.on(WARM_EVENT, async (ctx) => (await bootstrap.registry()).read(ctx as ExtensionContext));

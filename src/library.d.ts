@@ -109,26 +109,61 @@ export interface Worktrees {
   close(worktree: Worktree): Promise<WorktreeResult | undefined>;
   /** The worktrees of the repository that `cwd` is in, those of earlier sessions too. */
   list(cwd: string): Promise<Worktree[]>;
-  /** Its work as a patch, after a diffstat. */
-  diff(worktree: Worktree): Promise<string>;
-  /** Merges its work into the user's files, and removes it. On a conflict this rejects and changes nothing. */
-  apply(worktree: Worktree): Promise<Disposal>;
-  /** Removes it and its branch. Its work stays in the trash for 14 days. */
+  /** Its work alone as a patch, after a diffstat. */
+  diff(worktree: Worktree, options?: Pick<ApplyOptions, "paths">): Promise<string>;
+  /** Merges its work into the user's files, and removes it. If any of it cannot land, this rejects and changes nothing. */
+  apply(worktree: Worktree, options?: ApplyOptions): Promise<Disposal>;
+  /** Takes back its latest `apply`. Rejects, and changes nothing, if that would cost the user a later edit or commit. */
+  undo(worktree: Pick<Worktree, "branch">): Promise<Undoing>;
+  /** Removes it and the branches that were made in it. Its work stays in the trash for 14 days. */
   discard(worktree: Worktree): Promise<Disposal>;
 }
 
-/** What became of a worktree that was applied or discarded. */
-export interface Disposal {
-  /** The user's files that changed. */
+export interface ApplyOptions {
+  /** Takes only these files or folders, from the repository's root. The worktree stays, with the rest. */
+  paths?: string[];
+  /** Puts the child's commits on the user's branch. */
+  commit?: boolean;
+  /** With `commit`, the message for what the child left uncommitted. */
+  message?: string;
+  /** Applies work that takes out the user's uncommitted changes. Without it, the error names them in `takenOut`. */
+  force?: boolean;
+}
+
+/** What changed in the user's checkout. */
+export interface Landing {
+  /** The user's files that changed, deleted ones included. */
   applied: string[];
-  /** A folder in the trash with those of them that a git filter keeps a part of out of git, as they were before. */
+  deleted: string[];
+  /** The commits that the user's branch gained, oldest first. */
+  commits: { id: string; subject: string }[];
+  /** The branch that gained them. */
+  committedOn?: string;
+  /** A folder in the trash with the files as they were before, if a git filter keeps a part of one out of git. */
   originals?: string;
+}
+
+/** What became of a worktree that was applied or discarded. */
+export interface Disposal extends Landing {
+  /** After an `apply` with `paths`, the files whose changes are still only in the worktree. */
+  left?: string[];
   /** Branches with commits of the child's that were neither applied nor removed. */
   otherBranches: string[];
-  /** `files`, in the folder's `files/`, are those that no commit held, and `bundle` is a git bundle of the branch. */
-  trashed?: { folder: string; files: string[]; bundle?: string };
+  /** Branches that the child made, and that went with the worktree. */
+  removedBranches?: string[];
+  /** `files`, in the folder's `files/`, are those that no commit held, and `bundle` is a git bundle of `branches`. */
+  trashed?: { folder: string; files: string[]; bundle?: string; branches: string[] };
   /** Why the worktree is still there. */
   notRemoved?: string;
+}
+
+/** What `undo` did. `commits` are those that left the user's branch. */
+export interface Undoing extends Pick<Landing, "deleted" | "commits" | "originals"> {
+  /** The user's files that changed, deleted ones included. */
+  changed: string[];
+  /** The worktree that has the work again. Absent if it could not be brought back from the folder `trash`. */
+  worktree?: Worktree;
+  trash: string;
 }
 
 export interface WorktreeOptions {
@@ -154,6 +189,8 @@ export interface WorktreeResult {
   branch: string;
   /** A diffstat, or why the worktree stays without one. */
   summary: string;
+  /** The commit that the work starts from, if that holds changes which the user had not committed. */
+  userWork?: string;
   /** A shell command that applies all of the work. */
   apply?: string;
   /** One that applies what is new since the last result. */

@@ -17,3 +17,6 @@ export const USAGE_KIND = "subagent";
 
 /** The guest emits this on `pi.events`, with a context, while its child has time to load things. */
 export const WARM_EVENT = "pi-subagent:warm";
+
+/** The folders, below a checkout's root, that hold a landing while it is under way or after it was cut short. */
+export const LANDING_FOLDERS = { inGit: ".git/subagent-landing", inRoot: ".subagent-landing" };

@@ -1,4 +1,6 @@
+import { spawnSync } from "node:child_process";
 import { hostname } from "node:os";
+import { basename } from "node:path";
 import { digest } from "./digest.ts";
 import { codeOf } from "./errors.ts";
 import { textOf } from "./files.ts";
@@ -15,6 +17,25 @@ export function isAlive(pid: number): boolean {
   } catch (error) {
     return !/^(ESRCH|ENOENT)$/.test(codeOf(error) ?? "");
   }
+}
+
+/** A word that tells a live process from an earlier one that had its id. */
+export function identityOf(pid: number): string {
+  return digest([process.platform === "win32" ? programOf(pid) : startTimeOf(pid)], 6);
+}
+
+function startTimeOf(pid: number): string {
+  if (process.platform === "linux") return textOf(`/proc/${pid}/stat`).replace(/.*\) /s, "").split(" ")[19] ?? "";
+  const env = { PATH: process.env.PATH, TZ: "UTC", LC_ALL: "C" };
+  return spawnSync("ps", ["-o", "lstart=", "-p", String(pid)], { env, encoding: "utf8" }).stdout ?? "";
+}
+
+/** Windows tells a start time only through PowerShell, which takes most of a second. */
+function programOf(pid: number): string {
+  if (pid === process.pid) return basename(process.execPath).toLowerCase();
+  const args = ["/nh", "/fo", "csv", "/fi", `PID eq ${pid}`];
+  const { stdout } = spawnSync("tasklist", args, { encoding: "utf8", windowsHide: true });
+  return /"(.*?)"/.exec(stdout ?? "")?.[1]?.toLowerCase() ?? "";
 }
 
 /** Signals the group that `pid` leads, if it is still there. Windows has no groups. */

@@ -24,8 +24,16 @@ export async function moveToTrash(agentDir: string, path: string): Promise<strin
 /** Makes an empty private folder in the trash, with `label` in its name. */
 export async function createTrashEntry(agentDir: string, label: string): Promise<string> {
   const today = new Date().toISOString().slice(0, LONG_AGO.length);
-  const name = `${today}-${label.replace(/[^\w.-]+/g, "-").slice(0, 60)}-`;
-  return mkdtemp(join(await createIgnoredFolder(trashFolder(agentDir)), name));
+  return mkdtemp(join(await createIgnoredFolder(trashFolder(agentDir)), today + namePart(label)));
+}
+
+/** The entries that were made with `label`. */
+export function trashEntries(agentDir: string, label: string): string[] {
+  return entriesOf(trashFolder(agentDir)).filter((entry) => basename(entry).includes(namePart(label)));
+}
+
+function namePart(label: string): string {
+  return `-${label.replace(/[^\w.-]+/g, "-").slice(0, 60)}-`;
 }
 
 /** Moves a file or folder, to another file system too. Links are moved and never followed. */

@@ -23,3 +23,22 @@ export async function waitAtMost(event: Promise<unknown>, ms: number, signal?: A
   await Promise.race([event, over.promise]).finally(onAbort(signal, over.resolve));
   clearTimeout(timer);
 }
+
+const SLICE_MS = 15;
+
+/** Runs a synchronous step for each item, and lets the event loop turn whenever they have taken a while. */
+export async function forEachInSlices<T>(items: Iterable<T>, step: (item: T) => void): Promise<void> {
+  let sliceStart = performance.now();
+  for (const item of items) {
+    step(item);
+    if (performance.now() - sliceStart < SLICE_MS) continue;
+    await new Promise((resolve) => setImmediate(resolve));
+    sliceStart = performance.now();
+  }
+}
+
+/** Like `Promise.all`, but a failure is thrown only when none of the others is running any more. */
+export async function allSettled<T extends unknown[]>(work: [...T]): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}

@@ -78,6 +78,9 @@ function worktreeActions(worktrees: Worktrees, cwd: string): WorktreeActions {
   return {
     list: async () => Promise.all((await worktrees.list(cwd)).map(describe)),
     diff: (worktree) => worktrees.diff(worktree),
-    dispose: async (action, worktree) => reportDisposal(action, worktree, await worktrees[action](worktree), cwd),
+    async dispose(action, worktree) {
+      if (action === "discard") return reportDisposal(action, worktree, await worktrees.discard(worktree), cwd);
+      return reportDisposal("apply", worktree, await worktrees.apply(worktree, { force: action === "force" }), cwd);
+    },
   };
 }

@@ -4,10 +4,8 @@ import { join, relative } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
 import { messageOf } from "../errors.ts";
-import { keepOriginals } from "../git/apply.ts";
-import { type Checkout, changedFiles, checkGitVersion, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
-import { abortRebase, commitWork, fastForward, rebase, squash } from "../git/merge.ts";
-import { listFiltered } from "../git/snapshot.ts";
+import { type Checkout, checkGitVersion, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
+import { abortRebase, commitWork, rebase, squash } from "../git/merge.ts";
 import { changes } from "../git/stage.ts";
 import { isIntact, type Worktree } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
@@ -161,7 +159,7 @@ export class Flow {
 
   /** Resolves with evidence of what a repair could put right, and throws what it could not. */
   async #merge(unit: Unit, context: FlowContext): Promise<string | undefined> {
-    const { supervisor, worktrees, root, branch } = this.#setup;
+    const { worktrees, root, branch } = this.#setup;
     const { signal } = context;
     const built = await (this.#work.get(unit) as Promise<Snapshot>);
     const worktree = unit.worktree as Worktree;
@@ -187,12 +185,9 @@ export class Flow {
       signal.throwIfAborted();
       if (tip === base) return this.#setAside(unit, "done");
       this.#stage(unit, "merging");
-      const files = (await changedFiles(root, ["diff-tree", "-r", base, tip])).map(({ path }) => path);
-      const originals = await keepOriginals(supervisor.agentDir, root, files, await listFiltered(root));
-      if (!(await fastForward(root, branch, base, tip, signal))) continue;
+      unit.disposal = await worktrees.merge(worktree, { branch, from: base, to: tip }, signal);
+      if (!unit.disposal) continue;
       unit.tip = tip;
-      const notRemoved = (error: unknown) => ({ applied: [], otherBranches: [], notRemoved: messageOf(error) });
-      unit.disposal = { ...(await worktrees.discard(worktree).catch(notRemoved)), originals };
       this.#stage(unit, "merged");
       return undefined;
     }

@@ -2,8 +2,9 @@ import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { textOf } from "../files.ts";
 import { nameSome } from "../text.ts";
+import { pendingBase } from "./base.ts";
 import { gitList } from "./git.ts";
-import { refreshed, type Worktree } from "./worktree.ts";
+import type { Worktree } from "./worktree.ts";
 
 const MARKER = "^(<{7}|>{7}) ";
 
@@ -16,7 +17,8 @@ export function conflictsIn(path: string): Promise<string[]> {
  * resolved. A binary file, or one that one side deleted, never had markers.
  */
 export async function checkResolved(worktree: Worktree): Promise<void> {
-  const { path, gitDir, nextBase } = refreshed(worktree);
+  const { path, gitDir } = worktree;
+  const nextBase = await pendingBase(worktree);
   const changedAt = (file: string) => lstatSync(file, { throwIfNoEntry: false })?.ctimeMs;
   const stoppedAt = changedAt(join(gitDir, "MERGE_MSG")) ?? 0;
   const isUntouched = (file: string) => (changedAt(file) ?? Number.POSITIVE_INFINITY) <= stoppedAt;

@@ -1,36 +1,45 @@
 import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { digest } from "../digest.ts";
 import { createIgnoredFolder, moveToTrash } from "../trash.ts";
-import { type Checkout, git, gitDirOf, gitMaybe } from "./git.ts";
-import { commitTree, visibleFiles } from "./snapshot.ts";
+import { pin, SUBJECTS, unpinOrphans } from "./base.ts";
+import { type Checkout, claimFolder, git, gitDirOf, gitMaybe } from "./git.ts";
+import { visibleFiles } from "./snapshot.ts";
+import { commitTree } from "./trees.ts";
 import { branchFor, type Worktree, worktreeAt, writeRecord } from "./worktree.ts";
 
-/** Chooses a new worktree's place below `folder`, and its base: `commit`, or else what the user sees. */
-export async function planWorktree(checkout: Checkout, folder: string, slug: string, commit?: string) {
+/** Where the worktrees of all repositories are made. */
+export function worktreesFolder(agentDir: string): string {
+  return resolve(agentDir, "worktrees");
+}
+
+/** Chooses a new worktree's place, and its base: `commit`, or else what the user sees. */
+export async function planWorktree(agentDir: string, checkout: Checkout, slug: string, commit?: string) {
   const { root, head } = checkout;
   const userRoot = worktreeAt(root)?.userRoot ?? root;
   const project = slugOf(basename(userRoot), digest([userRoot], 8));
-  const path = join(await realpath(await createIgnoredFolder(folder)), project, slug);
-  const { tree, leftOut } = commit ? { tree: checkout.tree, leftOut: [] } : await visibleFiles(checkout);
-  const visible =
-    tree === checkout.tree ? head : await commitTree(root, tree, [head], "Uncommitted work of the main checkout");
+  const path = join(await realpath(await createIgnoredFolder(worktreesFolder(agentDir))), project, slug);
+  const { tree, leftOut } = commit ? { tree: checkout.tree, leftOut: [] } : await visibleFiles(agentDir, checkout);
+  const visible = tree === checkout.tree ? head : await commitTree(root, tree, [head], SUBJECTS.userWork);
   const place = { root, userRoot, path, cwd: path, branch: branchFor(path) };
   return { ...place, base: commit ?? visible, needsSetUp: true, from: { head, tree }, leftOut };
 }
 
 /** Has git make the worktree's record and branch. Its files come with the set-up. */
-export async function registerWorktree(planned: Omit<Worktree, "gitDir">): Promise<Worktree> {
-  const { root, path, branch, base } = planned;
+export async function registerWorktree(planned: Omit<Worktree, "gitDir">, tip = planned.base): Promise<Worktree> {
+  const { root, path, branch, base, from } = planned;
   // An earlier worktree of this conversation was removed without its branch, which may hold work.
-  const old = await gitMaybe(root, ["rev-parse", "--verify", "--short", `refs/heads/${branch}`]);
+  const [old] = await Promise.all([
+    gitMaybe(root, ["rev-parse", "--verify", "--short", `refs/heads/${branch}`]),
+    unpinOrphans(root),
+  ]);
   if (old) await git(root, ["branch", "--move", branch, `${branch}-${old}`]);
   // The reflog is what shows the commits that a child switched away from.
   const options = { config: ["core.logAllRefUpdates=true"] };
-  await git(root, ["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, path, base], options);
+  await git(root, ["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, path, tip], options);
   const worktree = { ...planned, gitDir: gitDirOf(path) as string };
-  await writeRecord(worktree);
+  await Promise.all([writeRecord(worktree), claimFolder(path), base !== from?.head && pin(worktree, "base", base)]);
   return worktree;
 }
 

@@ -26,6 +26,16 @@ export interface GitOptions {
   config?: string[];
   /** Ends git and the hook that it is running. */
   signal?: AbortSignal;
+  /** What git reads from stdin. Long lists go here, since a command line is limited. */
+  input?: string | Buffer;
+  /** Makes each character of the input and the output one byte, since names and contents need not be UTF-8. */
+  raw?: boolean;
+}
+
+/** A checkout, and the agent folder in which temporary files and the trash are kept for it. */
+export interface Repository {
+  root: string;
+  agentDir: string;
 }
 
 interface GitExit {
@@ -52,10 +62,9 @@ export async function gitList(root: string, args: string[], options?: GitOptions
   return (await git(root, args, options)).split("\0").filter(Boolean);
 }
 
-/** The files of a `diff-tree` or `diff-index`. A status has both modes, both ids and a letter such as `A` for added. */
-export async function changedFiles(root: string, diff: string[]): Promise<{ path: string; status: string }[]> {
-  const records = await gitList(root, [...diff, "-z", "--ignore-submodules=none", "--"]);
-  return records.flatMap((path, index) => (index % 2 === 1 ? { path, status: records[index - 1] ?? "" } : []));
+/** The input of a command that was given `-z`. */
+export function listInput(records: string[]): string {
+  return records.map((record) => `${record}\0`).join("");
 }
 
 /**
@@ -64,26 +73,29 @@ export async function changedFiles(root: string, diff: string[]): Promise<{ path
  * pipe would kill them. Git never looks above `root`, where it could find another repository.
  */
 export async function runGit(root: string, args: string[], options: GitOptions = {}): Promise<GitExit> {
-  const { env, config = [], signal } = options;
+  const { env, config = [], signal, input, raw } = options;
+  const encoding = raw ? "latin1" : "utf8";
   signal?.throwIfAborted();
   const configArgs = [UNTETHERED_GIT, "core.quotePath=false", ...config].flatMap((entry) => ["-c", entry]);
   const place = { GIT_CEILING_DIRECTORIES: dirname(root), ...excludeEnvironment(root) };
   const child = spawn("git", ["-C", root, ...configArgs, ...args], {
     env: { ...process.env, ...NO_REDIRECTS, ...UNATTENDED, ...place, ...env },
-    stdio: ["ignore", "pipe", "pipe"],
     detached: process.platform !== "win32",
     windowsHide: true,
   });
+  // If git stops reading, its exit code says why.
+  child.stdin.on("error", () => {}).end(input ?? "", encoding);
   let stderr = "";
   child.stderr.setEncoding("utf8").on("data", (text) => {
     stderr = (stderr + text).slice(-100_000);
   });
-  const ended = Promise.all([once(child, "exit"), child.stdout.setEncoding("utf8").toArray()]);
+  const ended = Promise.all([once(child, "exit"), child.stdout.setEncoding(encoding).toArray()]);
   const [[code], chunks] = await ended.finally(onAbort(signal, () => signalGroup(child.pid, "SIGTERM")));
   // A hook's background job holds stderr open, so only what git wrote before its exit is awaited.
   await nextTurn();
   (child.stderr as unknown as { unref?(): void }).unref?.();
-  return { code, stdout: chunks.join("").replace(/\n$/, ""), stderr };
+  const stdout = chunks.join("");
+  return { code, stdout: raw ? stdout : stdout.replace(/\n$/, ""), stderr };
 }
 
 export function gitError([command]: string[], { code, stdout, stderr }: GitExit): Error {
@@ -160,4 +172,14 @@ export function excludeEnvironment(path: string): Record<string, string> {
 /** A value for GIT_CEILING_DIRECTORIES that stops git's search for a repository at `folders` too. */
 export function ceilings(...folders: string[]): string {
   return [...folders, process.env.GIT_CEILING_DIRECTORIES].filter(Boolean).join(delimiter);
+}
+
+/**
+ * Makes git take a new linked worktree's own folder for its files. With `extensions.worktreeConfig`, the `core.worktree`
+ * of a submodule and the `core.bare` of a bare repository apply to all of their worktrees.
+ */
+export async function claimFolder(path: string): Promise<void> {
+  if ((await gitMaybe(path, ["config", "--bool", "extensions.worktreeConfig"])) !== "true") return;
+  await git(path, ["config", "--worktree", "core.bare", "false"]);
+  await git(path, ["config", "--worktree", "core.worktree", path]);
 }

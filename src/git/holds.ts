@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { entriesOf } from "../files.ts";
-import { isAlive } from "../processes.ts";
+import { identityOf, isAlive } from "../processes.ts";
 import type { Worktree } from "./worktree.ts";
 
 const PREFIX = "subagent-hold-";
@@ -10,9 +10,11 @@ const PREFIX = "subagent-hold-";
 /** Marks worktrees as in use, so that neither this Pi nor another removes one from under a run. */
 export class Holds {
   readonly #files = new Set<string>();
+  #identity: string | undefined;
 
   take(worktree: Worktree, holder: string = randomUUID()): Worktree {
-    const hold = join(worktree.gitDir, `${PREFIX}${process.pid}-${holder}`);
+    this.#identity ??= identityOf(process.pid);
+    const hold = join(worktree.gitDir, `${PREFIX}${process.pid}-${this.#identity}-${holder}`);
     writeFileSync(hold, "");
     this.#files.add(hold);
     return { ...worktree, hold };
@@ -26,8 +28,9 @@ export class Holds {
   isHeld({ gitDir }: Worktree): boolean {
     const holds = entriesOf(gitDir).filter((file) => basename(file).startsWith(PREFIX));
     return holds.some((file) => {
-      const pid = Number.parseInt(basename(file).slice(PREFIX.length), 10);
-      return pid === process.pid ? this.#files.has(file) : isAlive(pid);
+      const [id, identity] = basename(file).slice(PREFIX.length).split("-");
+      const pid = Number(id);
+      return pid === process.pid ? this.#files.has(file) : isAlive(pid) && identityOf(pid) === identity;
     });
   }
 }

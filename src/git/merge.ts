@@ -1,12 +1,12 @@
-// The steps by which a worktree's commits get onto the user's branch, with the user's hooks.
+// The steps that make a flow's unit ready to be merged, with the user's hooks.
 
-import { onAbort } from "../waiting.ts";
+import { startOf } from "./base.ts";
 import { checkResolved, conflictsIn } from "./conflicts.ts";
 import { worktreeEnvironment } from "./environment.ts";
-import { currentBranch, type GitOptions, git, gitList, gitMaybe, headOf, isAncestor, tipOf } from "./git.ts";
+import { currentBranch, type GitOptions, git, gitList, headOf, isAncestor, tipOf } from "./git.ts";
+import { identityFor } from "./history.ts";
 import { foreignBase } from "./reflog.ts";
-import { detachHead, isRebasing, startOf } from "./save.ts";
-import { OWN_IDENTITY } from "./snapshot.ts";
+import { detachHead, isRebasing } from "./save.ts";
 import { stageForCommit } from "./stage.ts";
 import { updateSubmodules } from "./submodules.ts";
 import { updateRecord, type Worktree } from "./worktree.ts";
@@ -84,28 +84,8 @@ export async function abortRebase(worktree: Worktree): Promise<void> {
   await updateSubmodules(worktree.path);
 }
 
-/** Moves `branch` from `from` to exactly `to`. False when it is no longer at `from`. */
-export async function fastForward(root: string, branch: string, from: string, to: string, signal: AbortSignal) {
-  const isCheckedOut = (await currentBranch(root)) === branch;
-  if ((await tipOf(root, branch)) !== from) return false;
-  const ref = `refs/heads/${branch}`;
-  // By default a merge overwrites ignored files, and may be configured to stash the user's edits or to squash.
-  const merge = ["merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to];
-  // Unlike update-ref, fetch refuses a branch that another worktree has checked out.
-  const fetch = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", ".", `${to}:${ref}`];
-  // The branch moves after the files have. From then on only the post-merge hook is left to interrupt.
-  const hook = new AbortController();
-  const interruptHook = async () => (await gitMaybe(root, ["rev-parse", ref])) === to && hook.abort();
-  try {
-    await git(root, isCheckedOut ? merge : fetch, { signal: hook.signal }).finally(onAbort(signal, interruptHook));
-  } catch (error) {
-    if (!hook.signal.aborted) throw error;
-  }
-  return true;
-}
-
 /** The options for a command that makes commits, and may run hooks. */
-async function committing(worktree: Worktree, signal: AbortSignal): Promise<GitOptions> {
-  const identity = (await gitMaybe(worktree.path, ["var", "GIT_COMMITTER_IDENT"])) ? [] : OWN_IDENTITY;
+export async function committing(worktree: Worktree, signal?: AbortSignal): Promise<GitOptions> {
+  const identity = await identityFor(worktree.path);
   return { config: [...PLAIN_REBASE, ...identity], env: worktreeEnvironment(worktree), signal };
 }

@@ -3,6 +3,7 @@
 import type { WorktreeResult } from "../library.d.ts";
 import { shellWord } from "../shell.ts";
 import { nameSome } from "../text.ts";
+import { holdsUserWork } from "./base.ts";
 import { git } from "./git.ts";
 import type { SavedWork } from "./save.ts";
 import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
@@ -10,7 +11,10 @@ import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
 export async function describeWork(worktree: Worktree, work: SavedWork): Promise<WorktreeResult> {
   const { root, path, branch, reported } = refreshed(worktree);
   const { start, tip, otherBranches, movedBranch, unsaved } = work;
-  const stat = await git(root, ["diff-tree", "-r", "--stat=100,70,30", start, tip]);
+  const [stat, hasUserWork] = await Promise.all([
+    git(root, ["diff-tree", "-r", "--stat=100,70,30", start, tip]),
+    holdsUserWork(root, start),
+  ]);
   await updateRecord(worktree, { reported: tip });
   const lines = [
     stat,
@@ -26,6 +30,7 @@ export async function describeWork(worktree: Worktree, work: SavedWork): Promise
     path,
     branch,
     summary: lines.filter(Boolean).join("\n") || "Its commits change no file.",
+    userWork: hasUserWork ? start.slice(0, 12) : undefined,
     apply: stat ? applyFrom(start) : undefined,
     applyNew: hasEarlierResult ? applyFrom(reported) : undefined,
   };

@@ -3,15 +3,17 @@
 import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
+import { SUBJECTS, startOf } from "./base.ts";
 import { checkResolved } from "./conflicts.ts";
 import { currentBranch, git, gitMaybe, headOf, isAncestor, tipOf } from "./git.ts";
+import { recordOwnBranches, sideBranchOf } from "./own-branches.ts";
 import { commitsSwitchedFrom, foreignBase, madeCommit } from "./reflog.ts";
-import { commitTree, mergeTrees, OWN_IDENTITY } from "./snapshot.ts";
 import { changes, needsStaging, stageForCommit } from "./stage.ts";
+import { commitTree, mergeCommits, OWN_IDENTITY } from "./trees.ts";
 import { unsavedWork } from "./unsaved.ts";
-import { isIntact, refreshed, updateRecord, type Worktree } from "./worktree.ts";
+import { isIntact, refreshed, type Worktree } from "./worktree.ts";
 
-const MESSAGE = "Work that the subagent left";
+const MESSAGE = SUBJECTS.leftOver;
 const UNCHECKED = { config: [...OWN_IDENTITY, `core.hooksPath=${devNull}`, "maintenance.auto=false"] };
 
 export interface SavedWork {
@@ -42,6 +44,7 @@ export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise
     headOf(path),
     currentBranch(path),
     commitsSwitchedFrom(path),
+    recordOwnBranches(worktree),
   ]);
   const isOnBranch = checkedOut === branch;
   // What a rebase stopped at goes on a side branch, and so is never applied.
@@ -50,10 +53,14 @@ export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise
   const hasMovedAnother = !isOnBranch && checkedOut && (await madeCommit(path, head));
   const isCollected = !status && isOnBranch && !(await needsStaging(worktree, head));
   const tip = isCollected ? head : await collectOnBranch(worktree, head, isOnBranch);
+  const [start, otherBranches] = await Promise.all([
+    startOf(worktree, tip),
+    branchAbandonedCommits(worktree, tip, abandoned),
+  ]);
   return {
-    start: await startOf(worktree, tip),
+    start,
     tip,
-    otherBranches: await branchAbandonedCommits(worktree, tip, abandoned),
+    otherBranches,
     movedBranch: hasMovedAnother ? checkedOut : undefined,
     unsaved: isCollected ? unsaved : await unsavedWork(worktree),
   };
@@ -69,18 +76,6 @@ export function hasWork({ start, tip, otherBranches, unsaved }: SavedWork): bool
 
 export function isRebasing({ gitDir }: Worktree): boolean {
   return existsSync(join(gitDir, "rebase-merge")) || existsSync(join(gitDir, "rebase-apply"));
-}
-
-/** The commit that the work in `tip` is measured from. A child may have moved to a commit that lacks the base. */
-export async function startOf(worktree: Worktree, tip: string): Promise<string> {
-  const { root, base, nextBase } = refreshed(worktree);
-  if (nextBase && (await isAncestor(root, nextBase, tip))) {
-    await updateRecord(worktree, { base: nextBase, nextBase: undefined });
-    return nextBase;
-  }
-  const start = tip === base ? base : await gitMaybe(root, ["merge-base", base, tip]);
-  if (!start) throw new Error(`The branch ${worktree.branch} shares no history with the commit that it started from.`);
-  return start;
 }
 
 /** The child may have checked out a branch of the user's, which must not get our commit. */
@@ -114,14 +109,14 @@ async function combine(path: string, one: string, other: string): Promise<string
   const common = await gitMaybe(path, ["merge-base", one, other]);
   if (common === other) return one;
   if (common === one) return other;
-  const merged = common ? await mergeTrees(path, one, other) : undefined;
+  const merged = common ? await mergeCommits(path, one, other) : undefined;
   return merged?.isClean ? commitTree(path, merged.tree, [one, other], MESSAGE) : one;
 }
 
 /** A commit that adds to `onto` only what changed from `foreign` to `latest`, or `onto` itself when that conflicts. */
 async function transplant(path: string, foreign: string, latest: string, onto: string): Promise<string> {
   if (latest === foreign) return onto;
-  const merged = await mergeTrees(path, await commitTree(path, `${onto}^{tree}`, [foreign], MESSAGE), latest);
+  const merged = await mergeCommits(path, await commitTree(path, `${onto}^{tree}`, [foreign], MESSAGE), latest);
   return merged.isClean ? commitTree(path, merged.tree, [onto], MESSAGE) : onto;
 }
 
@@ -139,7 +134,7 @@ async function branchAbandonedCommits(worktree: Worktree, tip: string, abandoned
 }
 
 async function branchOff({ path, branch }: Worktree, commit: string): Promise<string> {
-  const name = `${branch}-side-${commit.slice(0, 7)}`;
+  const name = sideBranchOf(branch, commit);
   await git(path, ["update-ref", `refs/heads/${name}`, commit]);
   return name;
 }

@@ -6,18 +6,19 @@ import { join } from "node:path";
 import type { WorktreeOptions } from "../library.d.ts";
 import { tether } from "../tether.ts";
 import { clip } from "../text.ts";
+import { SUBJECTS } from "./base.ts";
 import { gitEnvironment } from "./environment.ts";
 import { type Checkout, git, NO_REDIRECTS } from "./git.ts";
 import { copyLocalFiles } from "./local-files.ts";
 import { linkPackages, linkRootPackages } from "./packages.ts";
-import { commitTree } from "./snapshot.ts";
 import { changes, stageAll } from "./stage.ts";
 import { addSubmodules } from "./submodules.ts";
+import { commitTree } from "./trees.ts";
 import { stampUnsavedFiles } from "./unsaved.ts";
 import { type Worktree, writeRecord } from "./worktree.ts";
 
 /** Safe to repeat on a worktree in which it was cut short. */
-export async function setUpWorktree(checkout: Checkout, worktree: Worktree, options: WorktreeOptions) {
+export async function setUpWorktree(checkout: Checkout, worktree: Worktree, options: Omit<WorktreeOptions, "name">) {
   const { path, cwd, branch, gitDir, leftOut = [] } = worktree;
   const { commit, setup } = options;
   // git-crypt looks for its keys in the git folder of the worktree that it runs in.
@@ -40,7 +41,7 @@ export async function setUpWorktree(checkout: Checkout, worktree: Worktree, opti
     }
     if (changed) {
       // This is not the child's work, so it goes below the base.
-      worktree.base = await commitTree(path, await stageAll(worktree), [worktree.base], "Changes by worktreeSetup");
+      worktree.base = await commitTree(path, await stageAll(worktree), [worktree.base], SUBJECTS.setUp);
       await git(path, ["update-ref", `refs/heads/${branch}`, worktree.base]);
     }
     worktree.stamps = await stampUnsavedFiles(path);

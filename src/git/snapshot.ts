@@ -1,14 +1,15 @@
 // The user's files as a git tree, taken without touching their index.
 
-import { randomUUID } from "node:crypto";
 import { existsSync, lstatSync } from "node:fs";
-import { copyFile, rm, stat, utimes } from "node:fs/promises";
+import { copyFile, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { isFile } from "../files.ts";
-import { type Checkout, type GitOptions, git, gitError, gitList, runGit } from "./git.ts";
+import { forEachInSlices } from "../waiting.ts";
+import { type Checkout, type GitOptions, git, gitError, gitList, listInput, runGit } from "./git.ts";
+import { type IndexOptions, withTemporaryIndex } from "./trees.ts";
 
 const MAX_UNTRACKED_BYTES = 50 * 1024 * 1024;
-export const OWN_IDENTITY = ["user.name=pi-subagent", "user.email=pi-subagent@localhost"];
+const LOSSLESS_FILTERS = ["lfs", "git-crypt"];
 export const LIST_UNTRACKED = ["ls-files", "-z", "--others", "--exclude-standard"];
 
 interface VisibleFiles {
@@ -18,37 +19,43 @@ interface VisibleFiles {
   leftOut: string[];
 }
 
-export function visibleFiles(checkout: Checkout): Promise<VisibleFiles> {
-  return withIndexCopy(checkout, (options) => stageVisibleFiles(checkout.root, options));
+export function visibleFiles(agentDir: string, checkout: Checkout): Promise<VisibleFiles> {
+  return withIndexCopy(agentDir, join(checkout.gitDir, "index"), (options) =>
+    stageVisibleFiles(checkout.root, options),
+  );
 }
 
-/** Calls `use` with options under which git works on a copy of the checkout's index. */
-export async function withIndexCopy<T>({ gitDir }: Checkout, use: (options: GitOptions) => Promise<T>): Promise<T> {
-  const [index, copy] = [join(gitDir, "index"), join(gitDir, `subagent-index-${randomUUID()}`)];
-  try {
+/** Calls `use` with options under which git works on a copy of the file `index`. */
+export function withIndexCopy<T>(agentDir: string, index: string, use: (options: IndexOptions) => Promise<T>) {
+  return withTemporaryIndex(agentDir, async (options) => {
+    const copy = options.env.GIT_INDEX_FILE;
     if (existsSync(index)) {
       const { atime, mtime } = await stat(index);
       await copyFile(index, copy);
       // Git rereads files that are no older than the index. A newer copy would hide an edit of the same second.
       await utimes(copy, atime, mtime);
     }
-    return await use({ env: { GIT_INDEX_FILE: copy, LC_ALL: "C" }, config: ["core.safecrlf=false"] });
-  } finally {
-    await rm(copy, { force: true });
-  }
+    return use(options);
+  });
 }
 
 export async function stageVisibleFiles(root: string, options: GitOptions): Promise<VisibleFiles> {
-  const sizeOf = (file: string) => lstatSync(join(root, file), { throwIfNoEntry: false })?.size ?? 0;
   const [untracked, tracked] = await Promise.all([gitList(root, LIST_UNTRACKED, options), listTracked(root)]);
-  const unwatched = tracked.flatMap(({ file, isWatched }) => (isWatched || !isFile(join(root, file)) ? [] : file));
+  const unwatched: string[] = [];
+  await forEachInSlices(tracked, ({ file, isWatched }) => {
+    if (!isWatched && isFile(join(root, file))) unwatched.push(file);
+  });
   for (const mark of unwatched.length > 0 ? ["--no-assume-unchanged", "--no-skip-worktree"] : []) {
-    await git(root, ["update-index", mark, "--", ...unwatched], options);
+    await git(root, ["update-index", mark, "-z", "--stdin"], { ...options, input: listInput(unwatched) });
   }
-  const excluded = untracked.filter((file) => isRepository(file) || sizeOf(file) > MAX_UNTRACKED_BYTES);
-  const exclusions = excluded.map((file) => `:(exclude,literal)${file}`);
-  const args = ["add", "--all", "--sparse", "--ignore-errors", "--", ...exclusions];
-  const exit = await runGit(root, args, options);
+  const excluded: string[] = [];
+  await forEachInSlices(untracked, (file) => {
+    const size = lstatSync(join(root, file), { throwIfNoEntry: false })?.size ?? 0;
+    if (isRepository(file) || size > MAX_UNTRACKED_BYTES) excluded.push(file);
+  });
+  const input = listInput(excluded.map((file) => `:(exclude,literal)${file}`));
+  const args = ["add", "--all", "--sparse", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
+  const exit = await runGit(root, args, { ...options, input });
   const failures = exit.stderr.matchAll(/(?:unable to index file|could not open directory) '(.*)'/g);
   const unreadable = Array.from(failures, ([, file = ""]) => file);
   const onlySkippedFiles = exit.code === 1 && unreadable.length > 0;
@@ -62,9 +69,16 @@ export async function listTracked(root: string): Promise<{ file: string; isWatch
   return records.map((record) => ({ file: record.slice(2), isWatched: !/^[a-zS]/.test(record) }));
 }
 
-/** The tracked files of which a filter may keep a part out of git, as nbstripout does with a notebook's outputs. */
+/** Whether a filter may keep a part of any of the files out of git, as nbstripout does with a notebook's outputs. */
+export async function isAnyFiltered(root: string, paths: string[]): Promise<boolean> {
+  const output = await git(root, ["check-attr", "-z", "--stdin", "filter"], { input: listInput(paths), raw: true });
+  const filters = output.split("\0").filter((_, index) => index % 3 === 2);
+  return filters.some((name) => !["unspecified", "unset", ...LOSSLESS_FILTERS].includes(name));
+}
+
+/** The tracked files that such a filter applies to. */
 export async function listFiltered(root: string): Promise<Set<string>> {
-  const losesNothing = ["!filter", "-filter", "filter=lfs", "filter=git-crypt"];
+  const losesNothing = ["!filter", "-filter", ...LOSSLESS_FILTERS.map((name) => `filter=${name}`)];
   return new Set(
     await gitList(root, ["ls-files", "-z", "--", ...losesNothing.map((state) => `:(exclude,attr:${state})`)]),
   );
@@ -73,20 +87,4 @@ export async function listFiltered(root: string): Promise<Set<string>> {
 /** Git lists untracked files one by one, but a repository among them as its folder. */
 export function isRepository(untrackedEntry: string): boolean {
   return untrackedEntry.endsWith("/");
-}
-
-/** A commit for safekeeping, which no hook, signing key or missing identity can stop. */
-export function commitTree(root: string, tree: string, parents: string[], message: string): Promise<string> {
-  const links = parents.flatMap((parent) => ["-p", parent]);
-  return git(root, ["commit-tree", "--no-gpg-sign", "-m", message, ...links, tree], { config: OWN_IDENTITY });
-}
-
-/** Merges two commits without touching a file. The tree is of use only when there are no conflicts. */
-export async function mergeTrees(root: string, ours: string, theirs: string) {
-  const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
-  const exit = await runGit(root, args);
-  if (exit.stderr.startsWith("usage:")) throw new Error("A three-way merge needs git 2.38 or later; update git.");
-  const [tree, ...conflicts] = exit.stdout.split("\0").filter(Boolean);
-  if (!tree) throw gitError(args, exit);
-  return { tree, conflicts, isClean: exit.code === 0 };
 }

@@ -3,9 +3,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isCheckout } from "../files.ts";
-import { changedFiles, git, gitList } from "./git.ts";
+import { git, gitList, listInput } from "./git.ts";
 import { isRepository, LIST_UNTRACKED } from "./snapshot.ts";
 import { submodulePaths } from "./submodules.ts";
+import { isSubmodule, nameOf, readChanges } from "./trees.ts";
 import type { Worktree } from "./worktree.ts";
 
 /** Uncommitted changes, whatever the user's configuration hides. */
@@ -17,7 +18,8 @@ export function changes(path: string, untracked: "normal" | "no" = "normal"): Pr
 export async function stageAll(worktree: Worktree): Promise<string> {
   const { path } = worktree;
   const committed = await committedRepositories(worktree);
-  if (committed.length > 0) await git(path, ["update-index", "--force-remove", "--", ...committed]);
+  if (committed.length > 0)
+    await git(path, ["update-index", "--force-remove", "-z", "--stdin"], { input: listInput(committed) });
   await openUntrackedRepositories(path);
   await git(path, ["add", "--all", "--sparse"], { config: ["core.safecrlf=false"] });
   return git(path, ["write-tree"]);
@@ -36,14 +38,10 @@ export async function stageForCommit(worktree: Worktree): Promise<boolean> {
 
 /** Repositories that the child made and added. Git records only a commit id for each, which is no use elsewhere. */
 async function committedRepositories({ path, base }: Worktree): Promise<string[]> {
-  const added = await changedGitlinks(path, ["diff-index", "--cached", "--diff-filter=AT", base]);
+  const staged = await readChanges(path, ["diff-index", "--cached", "--diff-filter=AT", base]);
+  const added = staged.filter(({ after }) => isSubmodule(after)).map(nameOf);
   const declared = added.length > 0 ? await submodulePaths(path) : [];
   return added.filter((folder) => !declared.includes(folder) && isCheckout(join(path, folder)));
-}
-
-/** The paths for which a raw diff has a commit id on its new side. */
-export async function changedGitlinks(root: string, diff: string[]): Promise<string[]> {
-  return (await changedFiles(root, diff)).flatMap(({ path, status }) => (/^:\d+ 160000 /.test(status) ? path : []));
 }
 
 /** Git looks into any folder of which the index has a file. `add` then drops that entry, as no such file exists. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isCheckout } from "../files.ts";
 import { isInside } from "../paths.ts";
-import { git, gitDirOf, gitMaybe, headOf } from "./git.ts";
+import { claimFolder, git, gitDirOf, gitList, gitMaybe, headOf } from "./git.ts";
 
 /** Each submodule that the user has becomes a worktree of their copy: no network, and its commits stay theirs. */
 export async function addSubmodules(root: string, path: string): Promise<void> {
@@ -12,6 +12,7 @@ export async function addSubmodules(root: string, path: string): Promise<void> {
     const commit = await gitMaybe(path, ["rev-parse", "--verify", `HEAD:${name}`]);
     if (!commit) continue;
     await git(source, ["worktree", "add", "--quiet", "--force", "--detach", folder, commit]);
+    await claimFolder(folder);
     await addSubmodules(source, folder);
   }
 }
@@ -48,6 +49,13 @@ export async function detachSubmodule(folder: string): Promise<() => Promise<unk
 async function keepHead(folder: string): Promise<void> {
   if (await git(folder, ["for-each-ref", "--count=1", "--contains", "HEAD"])) return;
   await git(folder, ["branch", `subagent/${await git(folder, ["rev-parse", "--short", "HEAD"])}`]);
+}
+
+/** The submodules with uncommitted changes, in a worktree in which all else is committed. */
+export async function dirtySubmodules(path: string): Promise<string[]> {
+  if (!existsSync(join(path, ".gitmodules"))) return [];
+  const status = ["status", "--porcelain", "-z", "--untracked-files=normal", "--ignore-submodules=none"];
+  return (await gitList(path, status)).map((record) => record.slice(3));
 }
 
 /** The paths that `.gitmodules` declares. */

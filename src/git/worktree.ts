@@ -29,6 +29,8 @@ interface WorktreeRecord {
   needsSetUp?: boolean;
   /** The tip that the last result reported. */
   reported?: string;
+  /** The tips of the branches that its children made, by name. */
+  ownBranches?: Record<string, string>;
 }
 
 export interface Worktree extends library.Worktree, WorktreeRecord {
@@ -82,8 +84,9 @@ export function refreshed(worktree: Worktree): Worktree {
   return { ...worktree, ...readWorktree(worktree.path, worktree.gitDir), root, cwd };
 }
 
-export function writeRecord({ gitDir, root, userRoot, base, nextBase, stamps, needsSetUp, reported }: Worktree) {
-  const record: WorktreeRecord = { root, userRoot, base, nextBase, stamps, needsSetUp, reported };
+export function writeRecord(worktree: Worktree): Promise<void> {
+  const { gitDir, root, userRoot, base, nextBase, stamps, needsSetUp, reported, ownBranches } = worktree;
+  const record: WorktreeRecord = { root, userRoot, base, nextBase, stamps, needsSetUp, reported, ownBranches };
   return replaceFile(join(gitDir, RECORD_FILE), JSON.stringify(record));
 }
 

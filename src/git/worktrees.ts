@@ -2,21 +2,36 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { digest } from "../digest.ts";
 import { messageOf } from "../errors.ts";
-import type { Disposal, WorktreeOptions, WorktreeResult } from "../library.d.ts";
+import { isCheckout } from "../files.ts";
+import type { ApplyOptions, Disposal, Landing, Undoing, WorktreeOptions, WorktreeResult } from "../library.d.ts";
+import { ignoreError } from "../log.ts";
 import { nameSome } from "../text.ts";
 import { oneAtATime } from "../waiting.ts";
-import { applyWork, changedSubmodules, type FileCheck } from "./apply.ts";
-import { forgetDamaged, planWorktree, registerWorktree, slugOf } from "./create.ts";
+import { moveBase, startOf } from "./base.ts";
+import { forgetDamaged, planWorktree, registerWorktree, slugOf, worktreesFolder } from "./create.ts";
 import { checkGitVersion, checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
 import { Holds } from "./holds.ts";
+import { applyWork, markApplied } from "./land/apply.ts";
+import { fastForward } from "./land/fast-forward.ts";
+import { describeLanding, NOTHING_LANDED } from "./land/outcome.ts";
+import { type Move, Refusal } from "./land/plan.ts";
+import { type Selection, selectChanges } from "./land/select.ts";
+import { type Landed, type LandingContext, recover } from "./land/transaction.ts";
+import { findLanding, type PastLanding, undoLanding, withoutChanges } from "./land/undo.ts";
+import { noteBranches } from "./own-branches.ts";
 import { relinkPackages } from "./packages.ts";
-import { removeWorktree } from "./remove.ts";
+import { type RemoveOptions, removeWorktree } from "./remove.ts";
+import { restoreWorktree } from "./restore.ts";
 import { describeWork } from "./result.ts";
-import { hasWork, noWork, type SavedWork, saveWork, startOf } from "./save.ts";
+import { hasWork, noWork, type SavedWork, saveWork } from "./save.ts";
 import { setUpWorktree } from "./set-up.ts";
 import { visibleFiles } from "./snapshot.ts";
 import { changes } from "./stage.ts";
+import { diffTrees, editTree, nameOf } from "./trees.ts";
 import { isIntact, listWorktrees, type Worktree } from "./worktree.ts";
+
+/** What the tools add to the library's options. */
+type Asking = Pick<LandingContext, "checkFile" | "signal"> & Pick<Selection, "cwd">;
 
 interface OpenOptions extends WorktreeOptions {
   /** Names a new worktree in place of `name`, and plays no part in finding one again. */
@@ -27,17 +42,21 @@ interface OpenOptions extends WorktreeOptions {
 
 /** Makes, finds, applies and removes worktrees. */
 export class Worktrees {
-  /** Git dies on a worktree's record that is half written, and two merges into the same files must not overlap. */
+  /** Git dies on a worktree's record that is half written. */
   readonly #inTurn = oneAtATime();
   readonly holds = new Holds();
   readonly #agentDir: string;
+  readonly #notify: LandingContext["notify"];
+  readonly #underWay = new Set<Promise<unknown>>();
   #hasGoodGit = false;
   /** Where the worktrees of all repositories are made. */
   readonly folder: string;
 
-  constructor(agentDir: string) {
+  /** `notify` tells the user of a landing that was cut short. */
+  constructor(agentDir: string, notify: LandingContext["notify"] = () => {}) {
     this.#agentDir = agentDir;
-    this.folder = resolve(agentDir, "worktrees");
+    this.#notify = notify;
+    this.folder = worktreesFolder(agentDir);
   }
 
   /** Undefined outside git and before the first commit. The worktree counts as in use until it is closed. */
@@ -46,6 +65,7 @@ export class Worktrees {
     if (!checkout) return undefined;
     if (!this.#hasGoodGit) await checkGitVersion(cwd);
     this.#hasGoodGit = true;
+    await this.recover(checkout.root);
     const { name, key, label = "", branch, commit } = options;
     const id = digest([checkout.root.replaceAll("\\", "/"), name, key], 8);
     const listed = await listWorktrees(checkout);
@@ -53,12 +73,13 @@ export class Worktrees {
     if (!found || !isIntact(found)) {
       const damaged = found;
       const slug = slugOf(/[a-z\d]/i.test(label) ? label : name, id);
-      const planned = await planWorktree(checkout, this.folder, slug, commit);
+      const planned = await planWorktree(this.#agentDir, checkout, slug, commit);
       if (damaged) await this.#inTurn(() => forgetDamaged(this.#agentDir, damaged));
       found = await this.#inTurn(() => registerWorktree(planned));
     }
     // However often a worktree is opened, one `close` ends its use.
     const worktree = this.holds.take({ ...found, cwd: resolve(found.path, checkout.prefix) }, "open");
+    await this.noteStart(worktree);
     if (!worktree.needsSetUp) {
       await relinkPackages(worktree);
       return worktree;
@@ -71,10 +92,15 @@ export class Worktrees {
     }
   }
 
+  /** Notes what the repository has as work in the worktree begins, to tell later what that work added. */
+  noteStart(worktree: Worktree): Promise<void> {
+    return noteBranches(worktree);
+  }
+
   /** Whether the user's checkout is still as it was when this worktree was made. */
   async isCurrent({ root, from }: Worktree): Promise<boolean> {
     const checkout = from && (await checkoutAt(root));
-    return !from || (checkout?.head === from.head && (await visibleFiles(checkout)).tree === from.tree);
+    return !from || (checkout?.head === from.head && (await visibleFiles(this.#agentDir, checkout)).tree === from.tree);
   }
 
   /** Removes a worktree in which nothing changed. Otherwise puts all its work on its branch and says where it is. */
@@ -104,57 +130,138 @@ export class Worktrees {
   }
 
   /** The size of the work on its branch, such as "2 files changed, 5 insertions(+)". */
-  async shortStat({ root, base, branch }: Worktree): Promise<string> {
-    return (await gitMaybe(root, ["diff", "--shortstat", `${base}...refs/heads/${branch}`, "--"]))?.trim() ?? "";
+  async shortStat(worktree: Worktree): Promise<string> {
+    const { root, branch } = worktree;
+    const tip = await gitMaybe(root, ["rev-parse", "--verify", `refs/heads/${branch}`]);
+    const start = tip && (await startOf(worktree, tip).catch(ignoreError("measuring a worktree's work")));
+    return start ? (await git(root, ["diff-tree", "-r", "-M", "--shortstat", start, tip])).trim() : "";
   }
 
   /** Its work as a patch, uncommitted files included. Changes nothing. */
-  async diff(worktree: Worktree): Promise<string> {
+  async diff(worktree: Worktree, selection: Selection = {}): Promise<string> {
     const { root, path, branch } = worktree;
     const checkout = isIntact(worktree) ? await checkoutAt(path) : undefined;
     const head = checkout?.head ?? (await tipOf(root, branch));
-    const tree = checkout ? (await visibleFiles(checkout)).tree : head;
-    return git(root, ["diff-tree", "-p", "-M", "--stat", await startOf(worktree, head), tree]);
+    const start = await startOf(worktree, head);
+    let tree = checkout ? (await visibleFiles(this.#agentDir, checkout)).tree : head;
+    if (selection.paths) {
+      const selected = selectChanges(worktree, await diffTrees(root, start, tree), selection);
+      tree = await editTree({ root, agentDir: this.#agentDir }, start, selected);
+    }
+    return git(root, ["diff-tree", "-p", "-M", "--stat", start, tree]);
   }
 
-  /** Merges its work into the files of its checkout, and removes it. On a conflict this throws and changes nothing. */
-  apply(worktree: Worktree, checkFile?: FileCheck): Promise<Disposal> {
-    return this.#withSavedWork(worktree, async (work) => {
-      if (!isIntact(worktree) && existsSync(worktree.path)) {
-        throw new Error(`${worktree.path} is no git worktree any more; copy what you need from it, and discard it.`);
+  /** Merges its work into its checkout, and removes it. If any of it cannot land, this throws and changes nothing. */
+  apply(worktree: Worktree, options: ApplyOptions & Asking = {}): Promise<Disposal> {
+    const { root } = worktree;
+    return this.#holding(worktree, async () => {
+      const applied = await applyWork(this.#agentDir, worktree, { ...options, notify: this.#notify });
+      const { saved, landed, left, submodulesLeft } = applied;
+      const { otherBranches } = saved;
+      let disposal: Omit<Disposal, keyof Landing>;
+      if (options.paths) disposal = { otherBranches, left: left.map(nameOf) };
+      else if (submodulesLeft.length > 0) disposal = { otherBranches, notRemoved: describeSubmodules(submodulesLeft) };
+      else disposal = await this.#remove(worktree, saved, landed);
+      if (disposal.left || disposal.notRemoved) {
+        const marking = markApplied({ root, agentDir: this.#agentDir }, worktree, saved, applied.work);
+        await marking.catch(ignoreError("recording what was applied"));
       }
-      const applied = await this.#inTurn(() => applyWork(this.#agentDir, worktree, work, checkFile));
-      const submodules = await changedSubmodules(worktree, work);
-      if (submodules.length === 0) return { ...(await this.#remove(worktree, work)), ...applied };
-      const notRemoved = `Its changes to submodules were not applied: ${nameSome(submodules)}. Carry them over, then discard it.`;
-      return { ...applied, otherBranches: work.otherBranches, notRemoved };
+      return { ...disposal, ...(await describeLanding(root, landed)) };
     });
   }
 
-  /** Removes it and its branch. What the user's HEAD does not hold goes to the trash. */
-  discard(worktree: Worktree): Promise<Disposal> {
-    return this.#withSavedWork(worktree, (work) => this.#remove(worktree, work), true);
+  /** Moves a branch to its commits, and removes it. Resolves with undefined when the branch has moved elsewhere. */
+  async merge(worktree: Worktree, head: NonNullable<Move["head"]>, signal: AbortSignal): Promise<Disposal | undefined> {
+    return this.#tracked(async () => {
+      const landed: Landed | undefined = await fastForward(this.#agentDir, worktree, head, {
+        signal,
+        notify: this.#notify,
+      });
+      if (!landed) return undefined;
+      const removing = this.#withSavedWork(worktree, (work) => this.#remove(worktree, work, landed), true);
+      const disposal = await removing.catch((error) => ({ otherBranches: [], notRemoved: messageOf(error) }));
+      return { ...disposal, ...(await describeLanding(worktree.root, landed)) };
+    });
   }
 
-  async #withSavedWork<T>(worktree: Worktree, use: (work: SavedWork) => Promise<T>, isForTrash = false): Promise<T> {
+  /** Removes it and the branches that were made in it. What the user's HEAD does not hold goes to the trash. */
+  discard(worktree: Worktree): Promise<Disposal> {
+    return this.#withSavedWork(worktree, (work) => this.#remove(worktree, work, { dropsAll: true }), true);
+  }
+
+  /** The latest `apply` of the work on `branch` that the trash still has. `root` stands in for a checkout that has moved. */
+  findLanding(branch: string, root?: string): PastLanding | undefined {
+    const landing = findLanding(this.#agentDir, branch);
+    const hasMoved = landing && root && !isCheckout(landing.plan.root);
+    return hasMoved ? { ...landing, plan: { ...landing.plan, root } } : landing;
+  }
+
+  /** Takes back the latest `apply` of its work, which is then in its worktree again. */
+  undo({ branch, root }: { branch: string; root?: string }, options: Asking = {}): Promise<Undoing> {
+    return this.#tracked(async () => {
+      const landing = this.findLanding(branch, root);
+      if (!landing) throw new Error(`Nothing of ${branch} is applied, or the trash no longer has it.`);
+      const repo = { root: landing.plan.root, agentDir: this.#agentDir };
+      const existing = (await this.list(repo.root)).find((each) => each.branch === branch);
+      if (existing && this.holds.isHeld(existing)) throw inUse(existing);
+      const landed = await undoLanding(repo, landing, { ...options, notify: this.#notify }).catch((error) => {
+        throw error instanceof Refusal ? new Error(`Nothing was undone, because ${error.reason}`) : error;
+      });
+      const worktree = await this.#takeWorkBack(landing, existing).catch(ignoreError("restoring a worktree"));
+      const { applied: changed, deleted, originals } = await describeLanding(repo.root, { ...landed, head: undefined });
+      const { commits } = await describeLanding(repo.root, landing.plan);
+      return { changed, deleted, originals, commits, worktree, trash: landing.entry };
+    });
+  }
+
+  /** Finishes or reverses a landing in the checkout at `root` that was cut short. */
+  recover(root: string): Promise<void> {
+    return this.#tracked(() => recover({ root, agentDir: this.#agentDir }, this.#notify));
+  }
+
+  /** Resolves when no landing or removal is under way. */
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.#underWay);
+  }
+
+  async #takeWorkBack({ entry, plan }: PastLanding, existing?: Worktree): Promise<Worktree | undefined> {
+    const checkout = await checkoutAt(plan.root);
+    if (!existing) return checkout && this.#inTurn(() => restoreWorktree(checkout, entry));
+    return this.#withSavedWork(existing, async (work) => {
+      const merged = await withoutChanges({ root: plan.root, agentDir: this.#agentDir }, work.start, plan.work ?? []);
+      if (!merged.isClean) return undefined;
+      await moveBase(existing, work, merged.tree);
+      return existing;
+    });
+  }
+
+  #withSavedWork<T>(worktree: Worktree, use: (work: SavedWork) => Promise<T>, isForTrash = false): Promise<T> {
+    return this.#holding(worktree, async () => use(await saveWork(worktree, isForTrash)));
+  }
+
+  /** Runs `task` as the only user of the worktree. */
+  async #holding<T>(worktree: Worktree, task: () => Promise<T>): Promise<T> {
     const { branch, gitDir } = worktree;
     this.holds.release(worktree);
     if (!existsSync(gitDir)) throw new Error(`The worktree of ${branch} has been applied or removed already.`);
-    if (this.holds.isHeld(worktree)) throw new Error(`${branch} is in use; wait for its run, or stop it.`);
+    if (this.holds.isHeld(worktree)) throw inUse(worktree);
     const held = this.holds.take(worktree);
-    try {
-      return await use(await saveWork(worktree, isForTrash));
-    } finally {
-      this.holds.release(held);
-    }
+    return this.#tracked(task).finally(() => this.holds.release(held));
   }
 
-  async #remove(worktree: Worktree, work: SavedWork): Promise<Disposal> {
-    const disposal = { applied: [], otherBranches: work.otherBranches };
+  #tracked<T>(task: () => Promise<T>): Promise<T> {
+    const work = task().finally(() => this.#underWay.delete(work));
+    this.#underWay.add(work);
+    return work;
+  }
+
+  async #remove(worktree: Worktree, work: SavedWork, options: RemoveOptions = {}): Promise<Disposal> {
     try {
-      return { ...disposal, trashed: await this.#inTurn(() => removeWorktree(this.#agentDir, worktree, work)) };
+      const removed = await this.#inTurn(() => removeWorktree(this.#agentDir, worktree, work, options));
+      const otherBranches = work.otherBranches.filter((name) => !removed.removedBranches.includes(name));
+      return { ...NOTHING_LANDED, ...removed, otherBranches };
     } catch (error) {
-      return { ...disposal, notRemoved: messageOf(error) };
+      return { ...NOTHING_LANDED, otherBranches: work.otherBranches, notRemoved: messageOf(error) };
     }
   }
 
@@ -165,4 +272,12 @@ export class Worktrees {
     if (existsSync(join(gitDir, "index")) && (await changes(path).catch(messageOf))) return false;
     return !(await this.#remove(worktree, noWork(base))).notRemoved;
   }
+}
+
+function inUse({ branch }: Worktree): Error {
+  return new Error(`${branch} is in use; wait for its run, or stop it.`);
+}
+
+function describeSubmodules(names: string[]): string {
+  return `Its changes to submodules were not applied: ${nameSome(names)}. Carry them over, then discard it.`;
 }

@@ -7,6 +7,8 @@ export interface Boundary {
   userRoot: string;
   /** The roots that must not change: the user's, and those of the worktrees that this one was made from. */
   checkouts: string[];
+  /** The commit that the work in the worktree starts from. */
+  start?: string;
 }
 
 export function readBoundary(): Boundary | undefined {

@@ -20,13 +20,16 @@ const BEFORE_PROGRAM =
 const MAX_LINKS = 40;
 
 export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
-  const { worktree, userRoot, checkouts } = boundary;
+  const { worktree, userRoot, checkouts, start } = boundary;
   for (const name of Object.keys(NO_REDIRECTS)) delete process.env[name];
   const mapping =
     `You work in ${worktree}, a git worktree of ${userRoot}. Where your task names a path in ` +
     `${checkouts.join(" or ")}, read and change the same path in your worktree. Writes to that checkout and commands ` +
     "that name it are blocked, but you may run programs from its ignored folders, such as .venv/bin/python. " +
-    "Its installed packages are shared with you, so leave them as they are. Do not use git stash.";
+    "Its installed packages are shared with you, so leave them as they are. Do not use git stash.\n" +
+    `The work in this worktree starts from commit ${start}, so \`git diff ${start}\` shows it. That commit and all ` +
+    "below it are the user's, changes that they had not committed included. They are not part of the work: do not " +
+    "review, revert, amend or squash them, even if they look unrelated.";
   addPromptSection(pi, "worktree", () => mapping);
   pi.on("before_agent_start", ({ systemPromptOptions: options }, { cwd }) => {
     if (!isInside(worktree, cwd) || parseArgs(process.argv.slice(2)).noContextFiles) return;

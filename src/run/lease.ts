@@ -42,7 +42,7 @@ export interface RunWorktree {
   /** Whether it is still as one made now would be. A sibling tool call may have edited the user's files. */
   isCurrent(): Promise<boolean>;
   /** Marks it as in use. An early child does not count, since the run before it must be able to close the worktree. */
-  enter(): void;
+  enter(): Promise<void>;
   close(prompted: boolean): Promise<WorktreeOutcome>;
 }
 

@@ -143,7 +143,8 @@ export class Run {
     const { child, conversation, worktree } = workspace;
     this.#child = child;
     this.#workFolder = resolve(conversation.cwd, plan.child.guest.workFolder?.path ?? ".");
-    worktree?.enter();
+    await worktree?.enter();
+    if (this.#end) return;
     for (const note of worktree?.notes ?? []) this.#note(note);
     this.#update({ phase: "starting" });
     const spec = workspace.specFor(plan);

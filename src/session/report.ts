@@ -2,7 +2,7 @@
 
 import { handleOf } from "../plan/call.ts";
 import { resultStatusOf, type Snapshot } from "../run/snapshot.ts";
-import type { Scratch } from "../store/scratch.ts";
+import type { Scratch } from "../scratch.ts";
 import { oneLine, present } from "../text.ts";
 import { withinLimits } from "./size-limit.ts";
 import { withEachWorktreeOnce, worktreeLines } from "./worktree-report.ts";

@@ -10,6 +10,7 @@ import { sessionOf, watchProjectGates } from "../gates.ts";
 import { readGuards } from "../guards.ts";
 import { emitter } from "../guest/protocol.ts";
 import { ignoreError } from "../log.ts";
+import { RESULT_MESSAGE } from "../names.ts";
 import { type Call, fillPlaceholders } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
 import { type Plan, type PlanOptions, planCall, planSpare } from "../plan/plan.ts";
@@ -29,7 +30,7 @@ import { queueDialogs } from "./dialog-queue.ts";
 import { Journal } from "./journal.ts";
 import { readParent } from "./read-parent.ts";
 import { recoverRuns } from "./recovery.ts";
-import { checkSessionsDiffer, expandRequest, type StartRequest } from "./request.ts";
+import { checkSessionsDiffer, expandRequest, type StartRequest, withRunFolder } from "./request.ts";
 import { reportWorktrees, sendHeartbeats } from "./to-parent.ts";
 
 export interface StartOptions {
@@ -91,6 +92,7 @@ export class SubagentSession {
       launcher: processLauncher,
       poolSize: () => readSettings(pi.getSettings()).settings.maxConcurrent,
       ask: queueDialogs(ctx),
+      notify: (text) => this.#tellAll(text),
       onUsage: (record) => pi.appendUsage(record),
       eagerUsage: isChild,
     });
@@ -114,7 +116,7 @@ export class SubagentSession {
     const { chain = false, background = false } = request;
     const { origin, signal, onBackground } = options;
     const parent = await this.readParent();
-    const steps = expandRequest(request, parent);
+    const steps = expandRequest(request, parent, (id) => this.supervisor.snapshot(id));
     if (origin === "user" || origin === "library") this.journal.ensureSaved();
     const planOptions = { ...options.plan, background, asker: askerOf(options) };
     // Every run listens to a signal of the request's own, which a move to the background detaches from the caller's.
@@ -173,7 +175,8 @@ export class SubagentSession {
 
   /** Boots the child for a call that is coming, and keeps it until `start` claims it or `until` aborts. */
   async prepare(call: Omit<Call, "prompt">, until: AbortSignal, options?: PlanOptions): Promise<void> {
-    this.supervisor.prepare(await planCall({ ...call, prompt: "" }, await this.readParent(), options), until);
+    const placed = withRunFolder({ ...call, prompt: "" }, (id) => this.supervisor.snapshot(id));
+    this.supervisor.prepare(await planCall(placed, await this.readParent(), options), until);
   }
 
   /** The step that sends this run and the others of its call to the background, if the main agent is waiting for them. */
@@ -203,6 +206,11 @@ export class SubagentSession {
       startedAtEntry: this.ctx.sessionManager.getLeafId() ?? undefined,
       userMessages: origin === "user" ? [{ action: continues ? "continued" : "started", text: prompt }] : undefined,
     };
+  }
+
+  /** The main agent must know too, since it may have seen the files as they were. */
+  #tellAll(content: string): void {
+    this.pi.sendMessage({ customType: RESULT_MESSAGE, content, display: true }, { triggerTurn: false });
   }
 
   async #keepSpare(parent: Parent): Promise<void> {

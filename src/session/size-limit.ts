@@ -1,6 +1,6 @@
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_LINES } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../errors.ts";
-import type { Scratch } from "../store/scratch.ts";
+import type { Scratch } from "../scratch.ts";
 import { fairShare, oneLine } from "../text.ts";
 
 const CUT = " […cut]";

@@ -8,7 +8,7 @@ import { CURRENT_SESSION_VERSION, type SessionEntry } from "@earendil-works/pi-c
 import { digest } from "../digest.ts";
 import { replaceFile } from "../files.ts";
 import { FORK_MESSAGE, type ForkPoint } from "../guest/protocol.ts";
-import type { Scratch } from "./scratch.ts";
+import type { Scratch } from "../scratch.ts";
 
 export interface SessionFile {
   id: string;

@@ -32,9 +32,9 @@ export async function openRunWorktree(
 
 function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
   let worktree = given;
-  const { path, branch, cwd, root, userRoot, leftOut = [] } = worktree;
+  const { path, branch, base, cwd, root, userRoot, leftOut = [] } = worktree;
   const checkouts = [...new Set([root, ...(readBoundary()?.checkouts ?? []), userRoot])];
-  const boundary: Boundary = { worktree: path, userRoot, checkouts };
+  const boundary: Boundary = { worktree: path, userRoot, checkouts, start: base.slice(0, 12) };
   const env = { ...worktreeEnvironment(worktree), [BOUNDARY_VARIABLE]: JSON.stringify(boundary) };
   return {
     location: { path, branch, summary: "" },
@@ -44,8 +44,9 @@ function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
       guest: { ...guest, env: { ...guest.env, ...env } },
     }),
     isCurrent: async () => isIntact(worktree) && (await worktrees.isCurrent(worktree)),
-    enter() {
+    async enter() {
       if (!worktree.hold) worktree = worktrees.holds.take(worktree);
+      await worktrees.noteStart(worktree);
     },
     async close(prompted) {
       worktrees.holds.release(worktree);

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { join } from "node:path";
+import { tmpdir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import type { Launcher } from "../child/child.ts";
@@ -9,8 +9,8 @@ import { ignoreError } from "../log.ts";
 import type { Plan } from "../plan/plan.ts";
 import { Run, type RunDeps, type RunOptions } from "../run/run.ts";
 import { continuing, type Snapshot, summarize } from "../run/snapshot.ts";
+import { agentTempFolder, Scratch, sweepScratch } from "../scratch.ts";
 import { Locks } from "../store/locks.ts";
-import { Scratch } from "../store/scratch.ts";
 import { sweepTrash } from "../trash.ts";
 import { EarlyStart } from "./early-start.ts";
 import { Pool } from "./pool.ts";
@@ -26,6 +26,8 @@ interface SupervisorOptions {
   launcher: Launcher;
   poolSize(): number;
   ask: RunDeps["ask"];
+  /** Tells the user and the main agent something that is no run's result. */
+  notify(text: string): void;
   onUsage(record: UsageRecord): void;
   /** Whether usage is reported as it happens, not when a run ends. A child does, since it may be killed and has a cost limit. */
   eagerUsage: boolean;
@@ -50,14 +52,15 @@ export class Supervisor {
   readonly #finished = new Map<string, Snapshot>();
   readonly #unreleased = new Set<Promise<unknown>>();
   readonly #listeners = new Set<(changed: Snapshot) => void>();
+  readonly #notify: SupervisorOptions["notify"];
   #worktrees: Promise<Worktrees> | undefined;
   readonly #closed = new AbortController();
 
   constructor(options: SupervisorOptions) {
     this.agentDir = options.agentDir;
-    const scratchRoot = options.usesCommand ? join(this.agentDir, "subagent-tmp") : undefined;
-    this.scratch = new Scratch(options.sessionId, scratchRoot);
-    this.track(this.scratch.sweep());
+    this.#notify = options.notify;
+    this.scratch = new Scratch(options.sessionId, options.usesCommand ? agentTempFolder(this.agentDir) : undefined);
+    for (const root of [tmpdir(), agentTempFolder(this.agentDir)]) this.track(sweepScratch(root));
     this.track(sweepTrash(this.agentDir));
     const pool = new Pool(options.poolSize);
     const shared = { pool, scratch: this.scratch, track: (work: Promise<unknown>) => this.track(work) };
@@ -88,7 +91,9 @@ export class Supervisor {
 
   /** The git code loads on first need. */
   worktrees(): Promise<Worktrees> {
-    this.#worktrees ??= import("../git/worktrees.ts").then(({ Worktrees }) => new Worktrees(this.agentDir));
+    this.#worktrees ??= import("../git/worktrees.ts").then(
+      ({ Worktrees }) => new Worktrees(this.agentDir, this.#notify),
+    );
     return this.#worktrees;
   }
 
@@ -178,6 +183,7 @@ export class Supervisor {
     this.#leases.close();
     this.#spare.close();
     await Promise.all(this.#unreleased);
+    await (await this.#worktrees)?.settled();
   }
 
   get #runningCount(): number {

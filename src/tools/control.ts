@@ -4,13 +4,14 @@ import { factsOf } from "../session/report.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { clip, count } from "../text.ts";
 import { waitAtMost } from "../waiting.ts";
-import { applyOrDiscard } from "./apply.ts";
 import { type Invocation, liveViews, textResult, withProgress } from "./invocation.ts";
 import type { ControlInput } from "./schemas.ts";
 import { startOptions } from "./subagent.ts";
+import { applyOrDiscard, diff, undo } from "./worktree-actions.ts";
 
 const MAX_WAIT_SECONDS = 240;
 const DEFAULT_LIMIT = 2000;
+const DIFF_LIMIT = 16_000;
 const MAX_LIMIT = 32_000;
 
 export async function control(session: SubagentSession, input: ControlInput, invocation: Invocation) {
@@ -20,7 +21,12 @@ export async function control(session: SubagentSession, input: ControlInput, inv
     const runs = [...supervisor.finished(), ...supervisor.active()].map(identify);
     return jsonResult({ runs }, [], `Listed ${count(runs.length, "subagent run")}`);
   }
-  if (action === "apply" || action === "discard") return applyOrDiscard(session, action, id, invocation);
+  if (action === "apply" || action === "discard") return applyOrDiscard(session, { ...input, id }, invocation);
+  if (action === "undo") return undo(session, { ...input, id }, invocation);
+  if (action === "diff") {
+    const patch = (await diff(session, { ...input, id })) || "It has no changes.";
+    return jsonResult({ id, ...pageOf(patch, { limit: DIFF_LIMIT, ...input }) }, [], `Read the diff of ${id}`);
+  }
   const known = supervisor.snapshot(id);
   if (!known) throw new Error(`No run has the id "${clip(id, 50)}"; send observe without an id to list them.`);
 
@@ -48,15 +54,17 @@ export async function control(session: SubagentSession, input: ControlInput, inv
 }
 
 function checked(input: ControlInput): ControlInput {
-  const { action, id, message, timeoutSeconds = 0, offset = 0, limit = DEFAULT_LIMIT } = input;
+  const { action, id, message, paths, commit, force, timeoutSeconds = 0, offset = 0, limit = DEFAULT_LIMIT } = input;
   const faults: [unknown, string][] = [
     [!id && action !== "observe", `${action} needs an "id"; send observe without one to list them.`],
     [!id && timeoutSeconds, 'A wait needs an "id"; send one, or leave out "timeoutSeconds" to list the runs.'],
     [action === "message" && !message?.trim(), 'message needs text; send it in "message".'],
     [
-      action !== "message" && message,
+      action !== "message" && !commit && message,
       `${action} takes no text; leave out "message", or send action "message" instead.`,
     ],
+    [action !== "apply" && (commit || force), `"commit" and "force" go only with apply; leave them out of ${action}.`],
+    [action !== "apply" && action !== "diff" && paths, `${action} takes the whole; leave out "paths".`],
     [timeoutSeconds < 0 || timeoutSeconds > MAX_WAIT_SECONDS, `Send a "timeoutSeconds" from 0 to ${MAX_WAIT_SECONDS}.`],
     [offset < 0, 'Send an "offset" of 0 or more.'],
     [limit < 1 || limit > MAX_LIMIT, `Send a "limit" from 1 to ${MAX_LIMIT}.`],
@@ -71,21 +79,23 @@ function identify({ id, agent, name, status, outcome }: Snapshot) {
 }
 
 function observation(snapshot: Snapshot, input: ControlInput, brief?: string, timedOut = false) {
-  const { offset = 0, limit = DEFAULT_LIMIT } = input;
   const { output, status, cause } = snapshot;
-  const splitsPair = limit > 1 && (output.codePointAt(offset + limit - 1) ?? 0) > 0xffff;
-  const end = offset + limit - Number(splitsPair);
   const notes = factsOf(snapshot);
   const data = {
     ...identify(snapshot),
     stopReason: cause,
     activity: status === "running" ? activityOf(snapshot) : undefined,
-    output: output.slice(offset, end),
-    nextOffset: end < output.length ? end : null,
+    ...pageOf(output, input),
     timedOut,
     notes: notes.length > 0 ? notes : undefined,
   };
   return jsonResult(data, summarizeAll([brief ? { ...snapshot, output: "", steps: [] } : snapshot]), brief);
+}
+
+function pageOf(text: string, { offset = 0, limit = DEFAULT_LIMIT }: ControlInput) {
+  const splitsPair = limit > 1 && (text.codePointAt(offset + limit - 1) ?? 0) > 0xffff;
+  const end = offset + limit - Number(splitsPair);
+  return { output: text.slice(offset, end), nextOffset: end < text.length ? end : null };
 }
 
 function jsonResult(data: object, runs: Snapshot[], brief?: string) {

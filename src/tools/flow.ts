@@ -16,23 +16,13 @@ import { validate } from "./validate.ts";
 export class FlowTool {
   readonly #session: SubagentSession;
   #blocked: Flow | undefined;
-  #busy = false;
 
   constructor(session: SubagentSession) {
     this.#session = session;
   }
 
-  async execute(input: FlowInput, invocation: Invocation) {
-    if (this.#busy) throw new Error("A flow is running, and only one may; wait for its result.");
-    this.#busy = true;
-    try {
-      return await this.#execute(input, invocation);
-    } finally {
-      this.#busy = false;
-    }
-  }
-
-  async #execute({ units, guidance, model }: FlowInput, invocation: Invocation) {
+  /** The tool is sequential, so Pi never runs two of its calls at once. */
+  async execute({ units, guidance, model }: FlowInput, invocation: Invocation) {
     const session = this.#session;
     const { supervisor } = session;
     const { ctx, signal = new AbortController().signal } = invocation;
@@ -93,7 +83,7 @@ function describe(flow: Flow, lead = ""): Section[] {
 function aboutUnit(unit: Unit): string[] {
   const { stage, tip, evidence, worktree, disposal, leftBehind, implementer } = unit;
   const output = implementer?.snapshot.output ?? "";
-  if (worktree && disposal) return [`Merged at ${tip}.`, ...remainsOf(worktree.branch, disposal), output];
+  if (disposal) return [`Merged at ${tip}.`, ...remainsOf(disposal), output];
   const open = isOver(unit) ? undefined : worktree;
   const place = leftBehind ?? (open && { path: open.path, branch: open.branch, summary: "" });
   if (stage === "done") return ["Validated, with no commits to merge.", ...(place ? whereIs(place) : []), output];

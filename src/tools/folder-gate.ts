@@ -44,15 +44,15 @@ export function folderGate(session: AgentSession, invocation: Invocation): NonNu
   };
 }
 
-/** Throws when the main agent's own gates would not let it change or make the file at `path`. It changes nothing. */
-export async function checkMayEdit(path: string, session: AgentSession, invocation: Invocation): Promise<void> {
+/** Why the main agent's own gates would not let it change or make the file at `path`. It changes nothing. */
+export async function refusalToEdit(path: string, session: AgentSession, invocation: Invocation) {
   const [tool, input] = existsSync(path) ? ["edit", editProbe(path)] : ["write", { path, content: "" }];
   // An extension's own edit tool may have checks inside it, which only a real call meets.
   const canTry = tool === "edit" && hasTool(invocation, tool);
   let refusal = await (canTry ? refusalOf(tool, input, session, invocation) : askGates(session, tool, input));
   // If that tool takes other parameters, Pi has turned the call away before any gate saw it.
   if (refusal?.startsWith('Validation failed for tool "edit"')) refusal = await askGates(session, tool, input);
-  if (refusal) throw new Error(`Nothing was applied, since your own ${tool} tool may not change ${path}: ${refusal}`);
+  return refusal && `your own ${tool} tool may not change ${path}: ${refusal}`;
 }
 
 const editProbe = (path: string) => ({

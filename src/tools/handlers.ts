@@ -1,5 +1,6 @@
 import { CONTROL_TOOL, FLOW_TOOL, SUBAGENT_TOOL } from "../names.ts";
 import type { SubagentSession } from "../session/session.ts";
+import { runInOrderOnlyToLand } from "./call-order.ts";
 import { control } from "./control.ts";
 import type { FlowTool } from "./flow.ts";
 import type { Invocation } from "./invocation.ts";
@@ -12,6 +13,7 @@ import { delegate } from "./subagent.ts";
 export function createHandlers(session: SubagentSession) {
   let flowTool: Promise<FlowTool> | undefined;
   let scripts: ScriptRuns | undefined;
+  runInOrderOnlyToLand(session);
   return {
     streamingCalls: new StreamingCallWatcher(session),
     [SUBAGENT_TOOL](input: SubagentInput, invocation: Invocation) {

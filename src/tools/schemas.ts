@@ -70,25 +70,32 @@ export const CONTROL = {
   ...tool(
     CONTROL_TOOL,
     "observe: list runs, or read one; never poll. message: steer a run, or continue an ended one. stop. " +
-      "apply (merge) or discard a run's worktree.",
+      "diff, apply (merge), undo or discard a run's worktree.",
     Type.Object({
-      action: oneOf(["observe", "message", "stop", "apply", "discard"]),
+      action: oneOf(["observe", "message", "stop", "diff", "apply", "undo", "discard"]),
       id: text(),
       message: text(),
+      paths: texts("diff, apply: only these"),
+      commit: flag("apply: as commits"),
+      force: Type.Optional(Type.Boolean()),
       timeoutSeconds: whole("observe: wait, max 240"),
       offset: whole(),
       limit: whole("Output characters"),
     }),
   ),
   outputSchema: Type.Object({}, { additionalProperties: true }),
+  executionMode: "sequential",
 };
 
-export const FLOW = tool(
-  FLOW_TOOL,
-  "Build independent changes in parallel worktrees, and merge each into this branch if its validation passes. " +
-    "Needs a clean tree. Send units, or guidance to repair a blocked one.",
-  Type.Object({ units: Type.Optional(Type.Array(UNIT, BATCH)), guidance: text(), model: text() }),
-);
+export const FLOW = {
+  ...tool(
+    FLOW_TOOL,
+    "Build independent changes in parallel worktrees, and merge each into this branch if its validation passes. " +
+      "Needs a clean tree. Send units, or guidance to repair a blocked one.",
+    Type.Object({ units: Type.Optional(Type.Array(UNIT, BATCH)), guidance: text(), model: text() }),
+  ),
+  executionMode: "sequential",
+};
 
 export type SubagentInput = Static<typeof SUBAGENT.parameters>;
 export type ControlInput = Static<typeof CONTROL.parameters>;

@@ -19,13 +19,14 @@ export interface WorktreeActions {
   list(): Promise<WorktreeEntry[]>;
   diff(worktree: Worktree): Promise<string>;
   /** Resolves with what to tell the user. */
-  dispose(action: "apply" | "discard", worktree: Worktree): Promise<string>;
+  dispose(action: (typeof KEYS)[number]["action"], worktree: Worktree): Promise<string>;
 }
 
 export const WORKTREE_HINTS = ["a apply", "d discard"];
 const KEYS = [
-  { key: "a", action: "apply" },
-  { key: "d", action: "discard" },
+  { key: "a", action: "apply", verb: "apply" },
+  { key: "f", action: "force", verb: "give up any uncommitted changes in the way, and apply" },
+  { key: "d", action: "discard", verb: "discard" },
 ] as const;
 const DIFF_COLORS: Record<string, ThemeColor> = { "+": "toolDiffAdded", "-": "toolDiffRemoved", "@": "accent" };
 const MAX_LINE_LENGTH = 1000;
@@ -77,8 +78,8 @@ export class WorktreePanel {
 
   /** Takes every key, so that any other one withdraws a question. Returns whether `worktree` is being acted on. */
   handleKey(data: string, worktree: Worktree | undefined): boolean {
-    const { key, action } = KEYS.find((each) => matchesKey(data, each.key)) ?? {};
-    const question = `Press ${key} again to ${action} ${worktree?.branch}.`;
+    const { key, action, verb } = KEYS.find((each) => matchesKey(data, each.key)) ?? {};
+    const question = `Press ${key} again to ${verb} ${worktree?.branch}.`;
     const isConfirmed = this.#notice?.text === question;
     this.#notice = undefined;
     if (!action || !worktree) return false;
@@ -97,7 +98,9 @@ export class WorktreePanel {
 
   #attempt(task: () => Promise<void>): void {
     const showError = (error: unknown) => {
-      this.#notice = { text: messageOf(error), color: "error" };
+      const { takenOut } = error as { takenOut?: string };
+      const refusal = `Not applied: it takes out your uncommitted changes in ${takenOut}. Press f to apply it anyway.`;
+      this.#notice = { text: takenOut ? refusal : messageOf(error), color: "error" };
     };
     void task().catch(showError).then(this.#redraw);
   }

@@ -200,10 +200,9 @@ describe("subagent_flow", () => {
     expect(box.model.requestsFor(good.prompt)).toEqual([]);
 
     box.git("checkout", "-q", "main");
-    const twice = await pi.prompt(
-      box.model.script({ calls: [1, 2].flatMap(() => call("subagent_flow", { units: [good] }).calls) }),
-    );
-    expect(twice.map(({ text }) => text.slice(0, 17))).toEqual(["A flow is running", "1/1 merged into m"]);
+    const calls = [call("subagent_flow", { units: [good] }), bash("cat one")].flatMap((step) => step.calls);
+    const inOrder = await pi.prompt(box.model.script({ calls }));
+    expect(inOrder.map(({ text }) => text.slice(0, 17))).toEqual(["1/1 merged into m", "one\n"]);
   });
 
   test("repairs a blocked unit once, in its conversation, and goes on; a second block sets it aside", async ({

@@ -1,5 +1,7 @@
 // Worktrees as the library hands them out, in a sandbox's environment and with a shell in place of a child.
 import { execFileSync } from "node:child_process";
+import { lstatSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { vi } from "vitest";
 import { worktreeEnvironment } from "../../src/git/environment.ts";
 import { Worktrees } from "../../src/git/worktrees.ts";
@@ -31,3 +33,19 @@ export const test = base.extend({
 });
 
 export const branches = (box) => box.git("branch", "--format=%(refname:short)").split("\n");
+
+/** Twelve numbered lines, with some of them replaced. */
+export const lines = (replaced = {}) =>
+  Array.from({ length: 12 }, (_, index) => replaced[index + 1] ?? `line ${index + 1}`)
+    .map((line) => (line ? `${line}\n` : ""))
+    .join("");
+
+/** A shell command that replaces `from` in a file. */
+export const replace = (file, from, to) => `perl -0pi -e 's/${from}/${to}/' ${file}`;
+
+/** Every file of the checkout with its content, and every folder. */
+export function filesOf(root) {
+  const names = readdirSync(root, { recursive: true }).filter((name) => !/^\.git($|\/)/.test(name));
+  const contentOf = (path) => (lstatSync(path).isFile() ? readFileSync(path, "latin1") : "(no file)");
+  return Object.fromEntries(names.sort().map((name) => [name, contentOf(join(root, name))]));
+}

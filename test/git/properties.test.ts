@@ -72,9 +72,9 @@ async function check(box, { before, child, meanwhile, end }) {
 
   // The rest must be in a place that the outcome names.
   const { trashed, otherBranches = [] } = outcome ?? {};
-  if (trashed?.bundle) box.git("fetch", "-q", trashed.bundle, `${worktree.branch}:${worktree.branch}`);
+  for (const name of trashed?.branches ?? []) box.git("fetch", "-q", trashed.bundle, `${name}:${name}`);
   const named = isRefused ? (/are on: (.*)/.exec(result.summary)?.[1].split(", ") ?? []) : otherBranches;
-  const refs = isRefused || trashed?.bundle ? [worktree.branch, ...named] : named;
+  const refs = [...(isRefused ? [worktree.branch] : (trashed?.branches ?? [])), ...named];
   const history = refs.length > 0 ? box.git("log", "-p", "-m", ...refs) : "";
   const folder = trashed ? join(trashed.folder, "files") : worktree.path;
   for (const { file, line } of childs) expect(history + read(folder, file)).toContain(line);

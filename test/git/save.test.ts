@@ -40,7 +40,7 @@ describe("closing a worktree", () => {
       `git checkout -q --detach; echo b > b; ${COMMIT} B; git checkout -q -`,
     );
     const [, side] = /^Other commits of its own are on: (\S+)$/.exec(result.summary);
-    expect((await worktrees.discard(worktree)).otherBranches).toEqual([side]);
+    expect((await worktrees.apply(worktree)).otherBranches).toEqual([side]);
     expect(box.git("show", `${side}:b`)).toBe("b");
   });
 

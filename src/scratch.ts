@@ -1,25 +1,30 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { readdir, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { digest } from "../digest.ts";
-import { ignoreError, logError } from "../log.ts";
-import { isAlive, machineId } from "../processes.ts";
+import { basename, join } from "node:path";
+import { digest } from "./digest.ts";
+import { entriesOf } from "./files.ts";
+import { ignoreError, logError } from "./log.ts";
+import { isAlive, machineId } from "./processes.ts";
 
 const FORCE = { recursive: true, force: true };
+
+/** Where temporary files lie that must not depend on the system's temporary folder. */
+export function agentTempFolder(agentDir: string): string {
+  return join(agentDir, "subagent-tmp");
+}
 
 /** A private folder for one parent session. Its name holds the owner, so that a later Pi can clear up after a crash. */
 export class Scratch {
   readonly #root: string;
-  readonly #machine = `pi-subagent-${machineId()}-`;
   readonly #prefix: string;
   #dir: string | undefined;
 
   constructor(sessionId: string, root = tmpdir()) {
     // A child's folder lies in its parent's, which outlives it.
     this.#root = process.env.PI_SUBAGENT_SCRATCH || root;
-    this.#prefix = `${this.#machine}${process.pid}-${digest([sessionId], 6)}-`;
+    this.#prefix = `${machinePrefix()}${process.pid}-${digest([sessionId], 6)}-`;
   }
 
   /** The folder is made on first use, with mode 0700. */
@@ -49,16 +54,6 @@ export class Scratch {
     }
   }
 
-  /** Removes the folders of parents that died. */
-  async sweep(): Promise<void> {
-    // A child's siblings may be in sandboxes of their own, where process ids differ. Their parent clears up for them.
-    if (process.env.PI_SUBAGENT_SCRATCH) return;
-    for (const name of await readdir(this.#root)) {
-      if (!name.startsWith(this.#machine) || isAlive(Number.parseInt(name.slice(this.#machine.length), 10))) continue;
-      await rm(join(this.#root, name), FORCE).catch(ignoreError("removing a dead Pi's temporary folder"));
-    }
-  }
-
   /** Removes this session's folders, those from before a /reload too. */
   clear(): void {
     try {
@@ -70,4 +65,20 @@ export class Scratch {
       logError("removing the temporary folder", error);
     }
   }
+}
+
+/** Removes the folders in `root` of parents that died. */
+export async function sweepScratch(root: string): Promise<void> {
+  // A child's siblings may be in sandboxes of their own, where process ids differ. Their parent clears up for them.
+  if (process.env.PI_SUBAGENT_SCRATCH) return;
+  const prefix = machinePrefix();
+  for (const folder of entriesOf(root)) {
+    const name = basename(folder);
+    if (!name.startsWith(prefix) || isAlive(Number.parseInt(name.slice(prefix.length), 10))) continue;
+    await rm(folder, FORCE).catch(ignoreError("removing a dead Pi's temporary folder"));
+  }
+}
+
+function machinePrefix(): string {
+  return `pi-subagent-${machineId()}-`;
 }

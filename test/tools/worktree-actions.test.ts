@@ -125,3 +125,87 @@ test.for([
   const { text } = await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id });
   expect([text, box.git("status", "--short")]).toEqual([expect.stringMatching(/Nothing was applied.*Denied/), ""]);
 });
+
+describe("the loop of implement, review, fix and apply", () => {
+  test("tells all of the user's work, reviews by a run's id, and commits in a dirty checkout", async ({ box }) => {
+    box.repository({ "a.txt": "a\n", "gone.txt": "x\n" });
+    box.write("notes.txt", "mine\n");
+    const pi = box.start();
+    const building = step(box, "implementer", bash("seq 50 > a.txt; rm gone.txt notes.txt"));
+    const { text, details } = await pi.delegate(building);
+    const [{ id, worktree }] = details.runs;
+    const start = box.git("rev-parse", "--short=12", `${worktree.branch}~`);
+    expect(text).toContain(`Its work starts from ${start}. That commit holds the user's uncommitted changes`);
+    expect(text).toContain(`"cwd": "${id}"`);
+
+    const reviewing = step(box, "reviewer", call("read", { path: "a.txt" }), { cwd: id });
+    expect((await pi.delegate(reviewing)).details.runs[0].output).toMatch(/^1\n2\n/);
+    for (const { prompt } of [building, reviewing])
+      expect(box.model.requestsFor(prompt)[0].system).toContain(`starts from commit ${start}`);
+    const first = await pi.control({ action: "diff", id, paths: ["a.txt"], limit: 200 });
+    const rest = await pi.control({ action: "diff", id, paths: ["a.txt"], offset: first.nextOffset });
+    expect([first.output + rest.output, rest.nextOffset]).toEqual([expect.stringMatching(/^ a.txt .*\+50$/s), null]);
+
+    expect((await control(pi, "apply", id)).text).toContain("not committed: notes.txt (a new file).");
+    await pi.control({
+      action: "message",
+      id,
+      message: box.model.script(bash(`git checkout ${start} notes.txt`), "Done."),
+    });
+    const applied = await pi.tool("subagent_control", { action: "apply", id, commit: true, message: "Count" });
+    expect(applied.text).toMatch(/1 file changed: a.txt; 1 file deleted: gone.txt.\nCommitted on main: \w{7} "Count"/);
+    expect([box.git("status", "--short"), (await pi.delegate(reviewing)).text]).toEqual([
+      "?? notes.txt",
+      expect.stringContaining("which has no worktree"),
+    ]);
+
+    expect((await control(pi, "undo", id)).text).toMatch(/^Undid .*Taken off the branch: \w{7} "Count"/s);
+    expect([box.read("a.txt"), box.git("log", "--format=%s")]).toEqual(["a\n", "Start"]);
+    expect((await control(pi, "apply", id)).text).toContain("\nNothing was committed.");
+  });
+
+  test("runs a command after apply on the new files, and messages to two runs at once", async ({ box }) => {
+    box.repository();
+    const pi = box.start();
+    const calls = [step(box, "implementer", bash("echo child > a.txt")), step(box, "general", bash("true"))];
+    const ids = (await pi.delegate(...calls)).details.runs.map(({ id }) => id);
+    const together = (...steps) => pi.prompt(box.model.script({ calls: steps.flatMap((each) => each.calls) }));
+    const gates = ids.map(() => gate("Done."));
+    const messages = ids.map((id, n) => ({ action: "message", id, message: box.model.script(gates[n]) }));
+    const pending = together(...messages.map((input) => call("subagent_control", input)));
+    await Promise.all(gates.map(({ reached }) => reached));
+    for (const { open } of gates) open();
+    await pending;
+    const [, seen] = await together(call("subagent_control", { action: "apply", id: ids[0] }), bash("cat a.txt"));
+    expect(seen.text).toBe("child\n");
+  });
+
+  test("commits nothing that a gate on git commit forbids", async ({ box }) => {
+    box.repository();
+    const rule = `export default (pi) => pi.on("tool_call", ({ input }) => /git commit/.test(input.command) ? { block: true, reason: "Denied." } : undefined);`;
+    box.write(join(box.agentDir, "extensions/rule.ts"), rule);
+    const pi = box.start();
+    const [{ id }] = (await pi.delegate(step(box, "implementer", bash("touch b")))).details.runs;
+    const { text } = await pi.tool("subagent_control", { action: "apply", id, commit: true });
+    expect([text, box.git("status", "--short")]).toEqual([expect.stringMatching(/^Nothing was applied.*Denied/), ""]);
+  });
+
+  test("a Pi that is killed between two files leaves a checkout that the next one puts back", async ({ box }) => {
+    box.repository({ "a.txt": "a\n", "b.txt": "b\n" });
+    box.write("b.txt", "user\n");
+    const killer = `const fs = require("fs"), { linkSync } = fs;
+      fs.linkSync = (from, to) => String(to).endsWith("b.txt") ? process.kill(process.pid, "SIGKILL") : linkSync(from, to);
+      require("module").syncBuiltinESMExports();`;
+    const pi = box.start([], { nodeArgs: ["--require", box.write("../killer.cjs", killer)] });
+    const [{ id }] = (await pi.delegate(step(box, "implementer", bash("echo child | tee -a a.txt b.txt")))).details
+      .runs;
+    await expect(control(pi, "apply", id)).rejects.toThrow("Pi exited");
+    expect([box.read("a.txt"), existsSync(join(box.cwd, "b.txt"))]).toEqual(["a\nchild\n", false]);
+
+    const next = box.start(["--continue"]);
+    expect(JSON.stringify(await next.send("get_messages"))).toContain("was cut short, and has been taken back");
+    expect([box.read("a.txt"), box.read("b.txt")]).toEqual(["a\n", "user\n"]);
+    await control(next, "apply", id);
+    expect([box.read("a.txt"), box.read("b.txt")]).toEqual(["a\nchild\n", "user\nchild\n"]);
+  });
+});

@@ -1,0 +1,20 @@
+import type { Landing } from "../../library.d.ts";
+import { ignoreError } from "../../log.ts";
+import { listCommits } from "../history.ts";
+import { nameOf } from "../trees.ts";
+import type { Landed } from "./transaction.ts";
+
+export const NOTHING_LANDED: Landing = { applied: [], deleted: [], commits: [] };
+
+/** What a caller is told of a landing. It never rejects, since the landing stands. */
+export async function describeLanding(root: string, { files, head, originals }: Landed): Promise<Landing> {
+  const listed = head ? await listCommits(root, head.to, head.from).catch(ignoreError("listing commits")) : [];
+  const commits = listed?.map(({ id, message }) => ({ id, subject: message.split("\n", 1)[0] ?? "" }));
+  return {
+    applied: files.map(nameOf),
+    deleted: files.filter(({ after }) => !after).map(nameOf),
+    commits: commits ?? [{ id: head?.to ?? "", subject: "" }],
+    committedOn: head?.branch,
+    originals,
+  };
+}

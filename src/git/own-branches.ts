@@ -1,0 +1,80 @@
+// The branches that a child made. All worktrees share their branches, so these would otherwise stay with the user.
+
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { replaceFile, textOf } from "../files.ts";
+import { currentBranch, git, gitMaybe } from "./git.ts";
+import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
+
+/** The repository's branches as they were when the worktree's present use began. */
+const BEFORE_FILE = "subagent-branches.json";
+
+/** Tips by branch name. */
+type Branches = Record<string, string>;
+
+export async function noteBranches({ root, gitDir }: Worktree): Promise<void> {
+  const file = join(gitDir, BEFORE_FILE);
+  if (!textOf(file)) await replaceFile(file, JSON.stringify(await listBranches(root)));
+}
+
+/** Adds to the worktree's record the branches that were made in it since `noteBranches`. */
+export async function recordOwnBranches(worktree: Worktree): Promise<void> {
+  const { root, gitDir, ownBranches: known = {} } = refreshed(worktree);
+  const file = join(gitDir, BEFORE_FILE);
+  const before: Branches | null = JSON.parse(textOf(file) || "null");
+  if (!before) return;
+  const ownBranches: Branches = {};
+  for (const [name, tip] of Object.entries(await listBranches(root))) {
+    // One that moved between two runs has been taken over by the user.
+    const isOwn = Object.hasOwn(before, name) ? known[name] === before[name] : await wasMadeIn(worktree, name);
+    if (isOwn) ownBranches[name] = tip;
+  }
+  if (JSON.stringify(ownBranches) !== JSON.stringify(known)) await updateRecord(worktree, { ownBranches });
+  await rm(file, { force: true });
+}
+
+/** The child's branches that nobody has moved or checked out since. Without `withWork`, only those that `tip` contains. */
+export async function removableBranches(worktree: Worktree, tip: string, withWork: boolean): Promise<string[]> {
+  const { root, branch, ownBranches = {} } = refreshed(worktree);
+  if (!withWork && Object.keys(ownBranches).length === 0) return [];
+  const format = "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)";
+  const listed = await git(root, ["for-each-ref", format, ...(withWork ? [] : [`--merged=${tip}`]), "refs/heads"]);
+  return listed.split("\n").flatMap((line) => {
+    const [name = "", id, checkout] = line.split(" ");
+    return !checkout && id && (ownBranches[name] === id || name === sideBranchOf(branch, id)) ? name : [];
+  });
+}
+
+/** The name that a commit gets which the child left without a branch. */
+export function sideBranchOf(branch: string, commit: string): string {
+  return `${branch}-side-${commit.slice(0, 7)}`;
+}
+
+async function listBranches(root: string): Promise<Branches> {
+  const listed = await git(root, ["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
+  const lines = listed.split("\n").filter((line) => line && !line.startsWith("subagent/"));
+  return Object.fromEntries(lines.map((line) => line.split(" ")));
+}
+
+/** The user and other children make branches at the same time, so a new one is not enough. */
+async function wasMadeIn({ path, branch }: Worktree, name: string): Promise<boolean> {
+  const [own, moves] = await Promise.all([readLog(path, `refs/heads/${name}`), readLog(path, "HEAD")]);
+  const [first] = own;
+  if (!first) return false;
+  const isRenamed = own.some(({ reason }) => reason.startsWith(`Branch: renamed refs/heads/${branch} to`));
+  if (isRenamed) return (await currentBranch(path)) === name;
+  if (first.reason === `branch: Created from ${branch}`) return true;
+  const isSwitch = ({ time, reason }: (typeof moves)[number]) =>
+    reason.startsWith("checkout: ") && reason.endsWith(` to ${name}`) && Math.abs(time - first.time) <= 1;
+  const isCommit = ({ commit, reason }: (typeof moves)[number]) =>
+    reason.startsWith("commit") && commit === first.commit;
+  return moves.some(isSwitch) || (first.reason === "branch: Created from HEAD" && moves.some(isCommit));
+}
+
+/** Oldest first. Times are in seconds. */
+async function readLog(path: string, ref: string) {
+  const format = ["--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
+  const log = (await gitMaybe(path, ["log", "--walk-reflogs", ...format, ref, "--"])) ?? "";
+  const entries = Array.from(log.matchAll(/^(\w+) \S*@\{(\d+)\} ?(.*)/gm));
+  return entries.map(([, commit, time, reason = ""]) => ({ commit, time: Number(time), reason })).reverse();
+}
