@@ -161,6 +161,8 @@ export interface Disposal extends Landing {
 export interface Undoing extends Pick<Landing, "deleted" | "commits" | "originals"> {
   /** The user's files that changed, deleted ones included. */
   changed: string[];
+  /** The files that the user had staged with the work in them. The index is theirs, so those stay staged. */
+  stillStaged: string[];
   /** The worktree that has the work again. Absent if it could not be brought back from the folder `trash`. */
   worktree?: Worktree;
   trash: string;
@@ -191,6 +193,8 @@ export interface WorktreeResult {
   summary: string;
   /** The commit that the work starts from, if that holds changes which the user had not committed. */
   userWork?: string;
+  /** Whether the child left a part of the work uncommitted. */
+  hasLeftOvers?: boolean;
   /** A shell command that applies all of the work. */
   apply?: string;
   /** One that applies what is new since the last result. */

@@ -1,12 +1,13 @@
 // The commit that a worktree's work is measured from, and how it moves.
 
 import { basename } from "node:path";
+import { ignoreError } from "../log.ts";
 import { git, gitMaybe, isAncestor } from "./git.ts";
-import { commitTree, OWN_EMAIL } from "./trees.ts";
+import { commitTree, mergeCommits } from "./trees.ts";
 import { carriesChanges } from "./user-work.ts";
 import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
 
-/** The subjects of the commits that this extension makes. Stored worktrees have them, so they never change. */
+/** The subjects of the commits that this extension makes. The commits are known by them, so they never change. */
 export const SUBJECTS = {
   userWork: "Uncommitted work of the main checkout",
   setUp: "Changes by worktreeSetup",
@@ -19,10 +20,25 @@ const PINS = "refs/subagent";
 /** The commit that the work in `tip` is measured from. */
 export async function startOf(worktree: Worktree, tip: string): Promise<string> {
   const { root, base } = await withMergedBase(worktree, tip);
-  const common = tip === base ? base : await gitMaybe(root, ["merge-base", base, tip]);
+  if (tip === base) return base;
+  const [common, ofUser, ofUserAtStart] = await Promise.all([
+    gitMaybe(root, ["merge-base", base, tip]),
+    gitMaybe(root, ["merge-base", "HEAD", tip]),
+    gitMaybe(root, ["merge-base", "HEAD", base]),
+  ]);
   if (!common) throw new Error(`The branch ${worktree.branch} shares no history with the commit that it started from.`);
   // A child that left the base behind may have dropped what is in it, or have squashed that into its own commits.
-  return common === base || (await carriesChanges(root, common, base, tip)) ? base : common;
+  const start = common === base || (await carriesChanges(root, common, base, tip)) ? base : common;
+  return ofUser && ofUser !== ofUserAtStart ? withUserCommit(worktree, start, ofUser) : start;
+}
+
+/** The commits that the child merged from the user's branch, or rebased on, are not its work either. */
+async function withUserCommit({ root }: Worktree, start: string, commit: string): Promise<string> {
+  const common = await gitMaybe(root, ["merge-base", start, commit]);
+  if (common === commit) return start;
+  if (common === start) return commit;
+  const merged = await mergeCommits(root, start, commit).catch(ignoreError("merging the user's commits"));
+  return merged?.isClean ? commitTree(root, merged.tree, [start, commit], SUBJECTS.checkout) : commit;
 }
 
 /** A commit that the work conflicted with becomes the base once the work contains it. */
@@ -66,11 +82,10 @@ export async function moveBase(worktree: Worktree, { start, tip }: { start: stri
 
 /** Whether `start` has changes that the user had not committed. */
 export async function holdsUserWork(root: string, start: string): Promise<boolean> {
-  const log = ["log", "--first-parent", "--max-count=50", "--no-show-signature", "--format=%ae %s", start, "--"];
-  const lines = (await git(root, log)).split("\n");
-  const firstOfUser = lines.findIndex((line) => !line.startsWith(`${OWN_EMAIL} `));
-  const ours = firstOfUser < 0 ? lines : lines.slice(0, firstOfUser);
-  return ours.some((line) => line.endsWith(SUBJECTS.userWork) || line.endsWith(SUBJECTS.checkout));
+  const log = ["log", "--first-parent", "--max-count=50", "--no-show-signature", "--format=%s", start, "--"];
+  const subjects = (await git(root, log)).split("\n");
+  const below = subjects.find((subject) => subject !== SUBJECTS.setUp && subject !== SUBJECTS.applied);
+  return below === SUBJECTS.userWork || below === SUBJECTS.checkout;
 }
 
 /** Keeps git's garbage collection from a commit that the worktree's record names, and its branch may lack. */

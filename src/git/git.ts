@@ -28,6 +28,8 @@ export interface GitOptions {
   signal?: AbortSignal;
   /** What git reads from stdin. Long lists go here, since a command line is limited. */
   input?: string | Buffer;
+  /** More input, which is sent only once the output has `after`. Should Pi die first, git never gets it. */
+  reply?: { after: string; input: string };
   /** Makes each character of the input and the output one byte, since names and contents need not be UTF-8. */
   raw?: boolean;
 }
@@ -73,7 +75,7 @@ export function listInput(records: string[]): string {
  * pipe would kill them. Git never looks above `root`, where it could find another repository.
  */
 export async function runGit(root: string, args: string[], options: GitOptions = {}): Promise<GitExit> {
-  const { env, config = [], signal, input, raw } = options;
+  const { env, config = [], signal, input, reply, raw } = options;
   const encoding = raw ? "latin1" : "utf8";
   signal?.throwIfAborted();
   const configArgs = [UNTETHERED_GIT, "core.quotePath=false", ...config].flatMap((entry) => ["-c", entry]);
@@ -84,17 +86,22 @@ export async function runGit(root: string, args: string[], options: GitOptions =
     windowsHide: true,
   });
   // If git stops reading, its exit code says why.
-  child.stdin.on("error", () => {}).end(input ?? "", encoding);
+  child.stdin.on("error", () => {}).write(input ?? "", encoding);
+  if (!reply) child.stdin.end();
+  let stdout = "";
+  child.stdout.setEncoding(encoding).on("data", (text) => {
+    stdout += text;
+    if (reply && child.stdin.writable && stdout.includes(reply.after)) child.stdin.end(reply.input);
+  });
   let stderr = "";
   child.stderr.setEncoding("utf8").on("data", (text) => {
     stderr = (stderr + text).slice(-100_000);
   });
-  const ended = Promise.all([once(child, "exit"), child.stdout.setEncoding(encoding).toArray()]);
-  const [[code], chunks] = await ended.finally(onAbort(signal, () => signalGroup(child.pid, "SIGTERM")));
+  const ended = Promise.all([once(child, "exit"), once(child.stdout, "end")]);
+  const [[code]] = await ended.finally(onAbort(signal, () => signalGroup(child.pid, "SIGTERM")));
   // A hook's background job holds stderr open, so only what git wrote before its exit is awaited.
   await nextTurn();
   (child.stderr as unknown as { unref?(): void }).unref?.();
-  const stdout = chunks.join("");
   return { code, stdout: raw ? stdout : stdout.replace(/\n$/, ""), stderr };
 }
 

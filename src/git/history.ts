@@ -23,15 +23,13 @@ export async function listCommits(root: string, tip: string, ...known: string[])
 }
 
 /** Whether it holds what a child left uncommitted, which no hook has seen. */
-export function isLeftOver({ author, message }: Commit): boolean {
-  return author.email === OWN_EMAIL && message === SUBJECTS.leftOver;
+export function isLeftOver({ message }: Commit): boolean {
+  return message === SUBJECTS.leftOver;
 }
 
 /** Those whose messages say what the child did: no merges, and none of this extension's bookkeeping. */
 export function describing(commits: Commit[]): Commit[] {
-  const isBookkeeping = ({ author, message }: Commit) =>
-    author.email === OWN_EMAIL && Object.values(SUBJECTS).includes(message);
-  return commits.filter((commit) => commit.parents.length === 1 && !isBookkeeping(commit));
+  return commits.filter(({ parents, message }) => parents.length === 1 && !Object.values(SUBJECTS).includes(message));
 }
 
 /** Commits `tree` with the first author and all the messages of `commits`, signed if the user signs. No hook runs. */
@@ -41,7 +39,8 @@ export async function recommit(root: string, tree: string, parent: string, commi
     identityFor(root),
     gitMaybe(root, ["config", "--bool", "commit.gpgSign"]),
   ]);
-  const author = sources[0]?.author;
+  // A child that amends a commit of ours keeps our name on it.
+  const author = sources.map((commit) => commit.author).find(({ email }) => email !== OWN_EMAIL);
   const env = author && { GIT_AUTHOR_NAME: author.name, GIT_AUTHOR_EMAIL: author.email, GIT_AUTHOR_DATE: author.date };
   const input = `${sources.map(({ message }) => message).join("\n\n") || fallback}\n`;
   const options: GitOptions = { config: [...identity, "i18n.commitEncoding=UTF-8"], env, input };

@@ -5,15 +5,17 @@ import { shellWord } from "../shell.ts";
 import { nameSome } from "../text.ts";
 import { holdsUserWork } from "./base.ts";
 import { git } from "./git.ts";
+import { isLeftOver, listCommits } from "./history.ts";
 import type { SavedWork } from "./save.ts";
 import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
 
 export async function describeWork(worktree: Worktree, work: SavedWork): Promise<WorktreeResult> {
   const { root, path, branch, reported } = refreshed(worktree);
   const { start, tip, otherBranches, movedBranch, unsaved } = work;
-  const [stat, hasUserWork] = await Promise.all([
+  const [stat, hasUserWork, commits] = await Promise.all([
     git(root, ["diff-tree", "-r", "--stat=100,70,30", start, tip]),
     holdsUserWork(root, start),
+    listCommits(root, tip, start),
   ]);
   await updateRecord(worktree, { reported: tip });
   const lines = [
@@ -31,6 +33,7 @@ export async function describeWork(worktree: Worktree, work: SavedWork): Promise
     branch,
     summary: lines.filter(Boolean).join("\n") || "Its commits change no file.",
     userWork: hasUserWork ? start.slice(0, 12) : undefined,
+    hasLeftOvers: commits.some(isLeftOver) || undefined,
     apply: stat ? applyFrom(start) : undefined,
     applyNew: hasEarlierResult ? applyFrom(reported) : undefined,
   };

@@ -178,7 +178,11 @@ export class Worktrees {
         notify: this.#notify,
       });
       if (!landed) return undefined;
-      const removing = this.#withSavedWork(worktree, (work) => this.#remove(worktree, work, landed), true);
+      const removing = this.#withSavedWork(
+        worktree,
+        (work) => this.#remove(worktree, { ...work, start: head.from }, landed),
+        true,
+      );
       const disposal = await removing.catch((error) => ({ otherBranches: [], notRemoved: messageOf(error) }));
       return { ...disposal, ...(await describeLanding(worktree.root, landed)) };
     });
@@ -210,7 +214,7 @@ export class Worktrees {
       const worktree = await this.#takeWorkBack(landing, existing).catch(ignoreError("restoring a worktree"));
       const { applied: changed, deleted, originals } = await describeLanding(repo.root, { ...landed, head: undefined });
       const { commits } = await describeLanding(repo.root, landing.plan);
-      return { changed, deleted, originals, commits, worktree, trash: landing.entry };
+      return { changed, deleted, originals, commits, stillStaged: landed.stillStaged, worktree, trash: landing.entry };
     });
   }
 

@@ -23,7 +23,7 @@ import { mayWait } from "../supervisor/spare.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
 import { count } from "../text.ts";
 import { onAbort, oneAtATime } from "../waiting.ts";
-import { type AgentRegistry, agentDirOf } from "./agent-registry.ts";
+import { type AgentRegistry, agentDirOf, tell } from "./agent-registry.ts";
 import { startChain } from "./chain.ts";
 import { Delivery } from "./delivery.ts";
 import { queueDialogs } from "./dialog-queue.ts";
@@ -211,6 +211,7 @@ export class SubagentSession {
   /** The main agent must know too, since it may have seen the files as they were. */
   #tellAll(content: string): void {
     this.pi.sendMessage({ customType: RESULT_MESSAGE, content, display: true }, { triggerTurn: false });
+    if (!this.ctx.hasUI) tell(this.ctx, content, "warning");
   }
 
   async #keepSpare(parent: Parent): Promise<void> {

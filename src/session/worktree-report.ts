@@ -15,15 +15,16 @@ export function worktreeLines({ id, status, worktree, childWorktrees = [] }: Sna
   const latest = new Map([...childWorktrees, ...(worktree ? [worktree] : [])].map((each) => [each.path, each]));
   return [...latest.values()].reverse().flatMap((each) => {
     if (!existsSync(each.path) && !each.damaged) return [];
-    const offer = canControl && status === "idle" ? nextSteps(each === worktree ? id : each.branch) : [];
+    const offer = canControl && status === "idle" ? nextSteps(each === worktree ? id : each.branch, each) : [];
     return [...whereIs(each), ...offer];
   });
 }
 
-function nextSteps(id: string): string[] {
+function nextSteps(id: string, { hasLeftOvers }: WorktreeResult): string[] {
+  const message = hasLeftOvers ? ', and a commit "message", since it left changes uncommitted' : "";
   return [
     `To review it, send subagent_control action diff, or call a subagent with "cwd": "${id}".`,
-    `To merge it and clean up, send subagent_control ${JSON.stringify({ action: "apply", id })}. Add "commit": true to commit it, and a "message" for what it left uncommitted.`,
+    `To merge it and clean up, send subagent_control ${JSON.stringify({ action: "apply", id })}. Add "commit": true to commit it${message}.`,
   ];
 }
 
@@ -54,9 +55,10 @@ export function reportDisposal(action: "apply" | "discard", { branch, root }: So
 }
 
 export function reportUndoing({ branch, root }: Source, undoing: Undoing, cwd: string): string {
-  const { changed, deleted, commits, originals, worktree, trash } = undoing;
+  const { changed, deleted, commits, originals, stillStaged, worktree, trash } = undoing;
   return present([
     `Undid the apply of ${branch}${elsewhere(" in ", root, cwd)}; ${describeFiles(changed, deleted)}.`,
+    stillStaged.length > 0 && `The work is still staged in: ${nameSome(stillStaged)}`,
     commits.length > 0 && `Taken off the branch: ${describeCommits(commits)}`,
     originals && describeOriginals(originals),
     worktree

@@ -17,7 +17,7 @@ export const CALL = Type.Object({
   agent: Type.String(),
   name: text("Label"),
   model: text("provider/id or fast, balanced, frontier"),
-  cwd: text(),
+  cwd: text("Folder or run id"),
   isolation: Type.Optional(oneOf(["worktree"], "For parallel edits")),
   session: text("Handle; reuse to continue"),
   initialContext: Type.Optional(oneOf(["empty", "parent"], "parent copies this chat")),

@@ -14,6 +14,7 @@ function dirtyCheckout(box) {
   box.repository({ "a.txt": lines(), "b.txt": "b\n", "old.txt": "old\n" });
   box.write("a.txt", USERS);
   box.write("notes.txt", "First thought\nSecond thought\n");
+  box.write("todo.txt", "Call the bank\n");
   box.write("logo.bin", "\0logo");
   rmSync(join(box.cwd, "old.txt"));
 }
@@ -33,6 +34,13 @@ describe("the user's uncommitted work", () => {
       replace("a.txt", "function[^}]*", "class Parser {\\n  run() {}\\n"),
       "a.txt:12",
     ],
+    [
+      "reverts a line that it also writes elsewhere",
+      `${replace("a.txt", "timeout = 20", "line 2")}; echo 'timeout = 20' > c`,
+      "a.txt:2",
+    ],
+    ["writes over a one-line file", "echo 'export const a = 1' > todo.txt", "todo.txt:1"],
+    ["writes over a binary file", "printf '\\0new' > logo.bin", "logo.bin (replaced)"],
     ["squashes, and leaves a part out", `git reset -q main; rm notes.txt; ${COMMIT} All`, "notes.txt (a new file)"],
   ])("stays, and is named, when the child %s", async ([, command, takenOut], { box, worktrees }) => {
     dirtyCheckout(box);
@@ -51,7 +59,7 @@ describe("the user's uncommitted work", () => {
   test.for([
     ["edits a changed line", replace("a.txt", "timeout = 20", "retries: none")],
     ["edits added lines", `${replace("a.txt", "state", "store")}; ${replace("a.txt", "log", "error")}`],
-    ["adds to them", "echo more | tee -a a.txt notes.txt logo.bin"],
+    ["adds to them", "echo more | tee -a a.txt notes.txt todo.txt"],
     ["trims an untracked file", replace("notes.txt", "First thought\\n", "")],
     ["renames files", "git mv notes.txt n.txt; git mv logo.bin l.bin; git mv a.txt c.txt; echo more >> n.txt"],
     ["moves the user's code", `tail -3 a.txt >> b.txt; ${replace("a.txt", "function[^}]*}\\n", "")}`],

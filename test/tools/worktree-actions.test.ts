@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { bash, call, gate } from "../support/model.ts";
@@ -188,6 +188,22 @@ describe("the loop of implement, review, fix and apply", () => {
     const [{ id }] = (await pi.delegate(step(box, "implementer", bash("touch b")))).details.runs;
     const { text } = await pi.tool("subagent_control", { action: "apply", id, commit: true });
     expect([text, box.git("status", "--short")]).toEqual([expect.stringMatching(/^Nothing was applied.*Denied/), ""]);
+  });
+
+  test("a Pi that is killed while git prepares to move the branch leaves the branch where it was", async ({ box }) => {
+    const start = box.repository();
+    const pi = box.start();
+    const [{ id }] = (await pi.delegate(step(box, "implementer", bash("touch b")))).details.runs;
+    const kill = `kill -9 ${pi.process.pid}; while kill -0 ${pi.process.pid}; do sleep 0.1; done 2>/dev/null`;
+    const hook = `#!/bin/sh\nif [ $1 = prepared ] && grep -q refs/heads/main; then ${kill}; fi`;
+    chmodSync(box.write(".git/hooks/reference-transaction", hook), 0o755);
+    await expect(pi.tool("subagent_control", { action: "apply", id, commit: true })).rejects.toThrow("Pi exited");
+    const { stderr } = await box.run(["-p", "Hello"]);
+    expect([stderr, box.git("rev-parse", "main"), box.git("status", "--short")]).toEqual([
+      expect.stringContaining("taken back"),
+      start,
+      "",
+    ]);
   });
 
   test("a Pi that is killed between two files leaves a checkout that the next one puts back", async ({ box }) => {

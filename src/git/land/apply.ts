@@ -33,7 +33,7 @@ export async function applyWork(agentDir: string, worktree: Worktree, request: A
   if (commitMessage) await choosing;
 
   const decide = async (state: CheckoutState): Promise<Move> => {
-    const { saved, work, tree, treeOnDisk } = await choosing;
+    const { saved, checked, work, left, tree, treeOnDisk } = await choosing;
     const { start, tip } = saved;
     const merged = await mergeTrees(root, start, state.files, treeOnDisk);
     if (!merged.isClean) throw await conflictError(worktree, start, state, merged.conflicts);
@@ -44,7 +44,14 @@ export async function applyWork(agentDir: string, worktree: Worktree, request: A
     const takenOut = request.force ? [] : await findTakenOut(root, uncommitted, files);
     if (takenOut.length > 0) throw takenOutError(takenOut, start);
     if (!commitMessage) return { files, index: [], work };
-    const commits = await planCommits(repo, state, { start, tip, work, tree, commitMessage });
+    const commits = await planCommits(repo, state, {
+      start,
+      tip: checked || tip,
+      work,
+      tree,
+      isWhole: left.length === 0,
+      commitMessage,
+    });
     return { ...commits, files: [...files, ...commits.index.filter(touchesSubmodule)], work };
   };
   const [chosen, landed] = await allSettled([choosing, land(repo, { ...request, source: branch, decide })]);
@@ -55,10 +62,9 @@ export async function applyWork(agentDir: string, worktree: Worktree, request: A
 async function chooseWork(repo: Repository, worktree: Worktree, request: ApplyRequest, commitMessage?: string) {
   const { root, path, branch } = worktree;
   let saved = await saveWork(worktree, false);
-  const isRewritten =
-    (commitMessage && (await commitLeftOvers(worktree, saved, commitMessage, request.signal))) ||
-    (await rejoinStart(worktree, saved));
-  if (isRewritten) saved = { ...saved, tip: await tipOf(root, branch) };
+  if (await rejoinStart(worktree, saved)) saved = { ...saved, tip: await tipOf(root, branch) };
+  const checked = commitMessage && (await commitLeftOvers(worktree, saved, commitMessage, request.signal));
+  if (checked) saved = { ...saved, tip: await tipOf(root, branch) };
   const { start, tip } = saved;
   const all = await diffTrees(root, start, tip);
   const selected = selectChanges(worktree, all, request);
@@ -74,7 +80,7 @@ async function chooseWork(repo: Repository, worktree: Worktree, request: ApplyRe
     dirtySubmodules(path),
   ]);
   const submodulesLeft = [...new Set([...left.filter(touchesSubmodule).map(nameOf), ...dirty])];
-  return { saved, work, left, tree, treeOnDisk, submodulesLeft };
+  return { saved, checked, work, left, tree, treeOnDisk, submodulesLeft };
 }
 
 /** The words of a worktree's name. */

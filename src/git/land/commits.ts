@@ -5,14 +5,24 @@ import { join } from "node:path";
 import { messageOf } from "../../errors.ts";
 import { nameSome } from "../../text.ts";
 import { SUBJECTS } from "../base.ts";
-import { currentBranch, git, isAncestor, type Repository } from "../git.ts";
+import { currentBranch, git, headOf, isAncestor, type Repository } from "../git.ts";
 import { type Commit, describing, isLeftOver, listCommits, recommit } from "../history.ts";
 import { applyBoth, hunksOf } from "../hunks.ts";
 import { committing } from "../merge.ts";
 import type { SavedWork } from "../save.ts";
 import { withIndexCopy } from "../snapshot.ts";
-import { changes } from "../stage.ts";
-import { byPath, type Change, commitTree, diffTrees, editTree, isRegularFile, mergeTrees, nameOf } from "../trees.ts";
+import {
+  byPath,
+  type Change,
+  commitTree,
+  diffTrees,
+  editTree,
+  isRegularFile,
+  mergeTrees,
+  nameOf,
+  OWN_EMAIL,
+} from "../trees.ts";
+import { findMovedInto } from "../user-work.ts";
 import { isIntact, type Worktree } from "../worktree.ts";
 import { type Move, Refusal } from "./plan.ts";
 import type { CheckoutState } from "./transaction.ts";
@@ -25,6 +35,8 @@ interface CommitRequest {
   /** The changes to take, and `start` with those. */
   work: Change[];
   tree: string;
+  /** Whether those are all the changes. */
+  isWhole: boolean;
   commitMessage: string;
 }
 
@@ -37,6 +49,13 @@ export async function planCommits(repo: Repository, state: CheckoutState, reques
   const staged = await indexTreeOf(repo, state);
   const merged = await mergeAdjacent(repo, request.start, staged, request.tree);
   if (merged.conflicts.length > 0) throw buildsOnUserWork(merged.conflicts);
+  const [uncommitted, all, committed] = await Promise.all([
+    diffTrees(root, state.head, state.files),
+    diffTrees(root, request.start, request.tip),
+    diffTrees(root, state.head, to),
+  ]);
+  const moved = await findMovedInto(root, uncommitted, all, committed);
+  if (moved.length > 0) throw buildsOnUserWork(moved);
   return { index: await diffTrees(root, staged, merged.tree), head: { branch, from: state.head, to } };
 }
 
@@ -65,9 +84,10 @@ export function indexTreeOf({ root, agentDir }: Repository, state: CheckoutState
 async function replay(repo: Repository, state: CheckoutState, request: CommitRequest): Promise<string> {
   const { root } = repo;
   const { start, tip, work, commitMessage } = request;
-  const commits = await listCommits(root, tip, start, state.head);
+  const listed = await listCommits(root, tip, start, state.head);
+  const commits = listed.filter(({ message }) => message !== SUBJECTS.applied);
   const taken = byPath(work);
-  const isWhole = request.tree === tip;
+  const { isWhole } = request;
   let head = { id: state.head, tree: state.tree };
   /** A commit that conflicts is joined with those after it, one of which resolved that. */
   let joined: Commit[] = [];
@@ -85,7 +105,11 @@ async function replay(repo: Repository, state: CheckoutState, request: CommitReq
     if (conflicts.length === 0 && tree === head.tree) continue;
     joined.push(commit);
     if (conflicts.length > 0) continue;
-    const fits = describing(joined)[0] === commit && commit.tree === tree && commit.parents[0] === head.id;
+    const fits =
+      describing(joined)[0] === commit &&
+      commit.author.email !== OWN_EMAIL &&
+      commit.tree === tree &&
+      commit.parents[0] === head.id;
     head = { id: fits ? commit.id : await recommit(root, tree, head.id, joined, commitMessage), tree };
     joined = [];
   }
@@ -125,38 +149,45 @@ async function mergeLines(root: string, ours: Change, theirs: Change) {
 function buildsOnUserWork(paths: string[]): Error {
   const names = nameSome(paths.map((path) => nameOf({ path })));
   return new Refusal(
-    `the work edits lines that the user has not committed, and cannot be committed without them, in: ${names}. ` +
+    `the work edits or moves lines that the user has not committed, and cannot be committed without them, in: ${names}. ` +
       'Apply it without "commit", commit other "paths", or have the user commit those files first.',
   );
 }
 
 /**
  * Commits what the child left uncommitted once more, this time with the user's identity and hooks. The child's later
- * commits are joined with it. Resolves with false when there is nothing of the kind.
+ * commits are joined with it. Returns that commit, if there was anything of the kind. The branch keeps its history,
+ * since the landing may yet be refused or undone, and gains only what a hook changed.
  */
 export async function commitLeftOvers(worktree: Worktree, saved: SavedWork, message: string, signal?: AbortSignal) {
   const { root, path } = worktree;
   const { start, tip } = saved;
   const commits = await listCommits(root, tip, start, "HEAD");
   const first = commits.findIndex(isLeftOver);
-  if (first < 0) return false;
+  if (first < 0) return undefined;
   if (!isIntact(worktree)) throw new Refusal('its folder is gone, so no hook can check it; apply it without "commit".');
   const parent = commits[first]?.parents[0] ?? start;
   const keepsEarlier = await isAncestor(root, start, parent);
   const joined = describing(keepsEarlier ? commits.slice(first) : commits).map((commit) => commit.message);
   await git(path, ["reset", "--soft", keepsEarlier ? parent : start]);
+  let checked: string;
   try {
     const input = [message, ...joined].join("\n\n");
     const args = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
     await git(path, args, { ...(await committing(worktree, signal)), input });
+    checked = await headOf(path);
   } catch (error) {
-    await git(path, ["reset", "--soft", tip]);
     const advice = 'Have the agent fix that, or send another commit "message".';
     throw new Refusal(`what the agent left uncommitted could not be committed. ${advice}\n${messageOf(error)}`);
+  } finally {
+    await git(path, ["reset", "--soft", tip]);
   }
-  const changed = await changes(path, "no");
-  if (changed) throw new Refusal(`a commit hook changed files; apply again to commit those too.\n${changed}`);
-  return true;
+  const unstaged = await git(path, ["diff", "--name-only", "--ignore-submodules"]);
+  if (unstaged) throw new Refusal(`a commit hook changed files; apply again to commit those too.\n${unstaged}`);
+  const isFormatted = (await diffTrees(root, tip, checked)).length > 0;
+  if (isFormatted)
+    await git(path, ["reset", "--soft", await commitTree(root, `${checked}^{tree}`, [tip], SUBJECTS.leftOver)]);
+  return checked;
 }
 
 /** Makes one commit on the start of work that was squashed over it. Resolves with false if the work is on it already. */

@@ -47,8 +47,10 @@ export async function moveBranch(root: string, { head, source }: LandingPlan): P
   const { branch, from, to } = head;
   const tip = await gitMaybe(root, ["rev-parse", "HEAD"]);
   if ((await currentBranch(root)) !== branch || tip !== from) throw new CheckoutChanged(`The branch ${branch}`);
-  const input = `update refs/heads/${branch} ${to} ${from}\nupdate ORIG_HEAD ${from}\n`;
-  await git(root, ["update-ref", "-m", `pi-subagent: ${source}`, "--stdin"], { input });
+  const input = `start\nupdate refs/heads/${branch} ${to} ${from}\nupdate ORIG_HEAD ${from}\nprepare\n`;
+  // A hook can make preparing slow. Git must not go on without this Pi, after the next one has taken the files back.
+  const reply = { after: "prepare: ok", input: "commit\n" };
+  await git(root, ["update-ref", "-m", `pi-subagent: ${source}`, "--stdin"], { input, reply });
 }
 
 /** Whether the branch has moved as planned. The user may have committed on it since. */

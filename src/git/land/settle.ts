@@ -7,7 +7,7 @@ import { basename, join } from "node:path";
 import { entriesOf, isFolder } from "../../files.ts";
 import { ignoreError } from "../../log.ts";
 import { LANDING_FOLDERS } from "../../names.ts";
-import { nameSome } from "../../text.ts";
+import { nameSome, present } from "../../text.ts";
 import { createTrashEntry, deleteFolder, move } from "../../trash.ts";
 import { git, type Repository } from "../git.ts";
 import { isRegularFile, nameOf } from "../trees.ts";
@@ -60,7 +60,7 @@ export async function finish(repo: Repository, folder: string, plan: LandingPlan
   return trashLanding(repo, folder, plan);
 }
 
-/** Puts the checkout back as it was, with what has been written since. Says so if a file could not be put back. */
+/** Puts the checkout back as it was, with what has been written since. Names the files that were written. */
 export async function rollBack(repo: Repository, folder: string, plan: LandingPlan): Promise<string[]> {
   const { root } = repo;
   const written = await reverseSwap(root, folder, plan);
@@ -77,8 +77,10 @@ export async function rollBack(repo: Repository, folder: string, plan: LandingPl
     return [];
   }
   const originals = join(await trashLanding(repo, folder, plan), PARTS.originals);
-  if (left.length === 0) return [];
-  return [`These were saved meanwhile, and stay so: ${nameSome(left)}. What they held before is in ${originals}`];
+  return present([
+    `These were saved meanwhile: ${nameSome(written.map(nameOf))}. What they held before is in ${originals}`,
+    left.length > 0 && `These stay just as they were saved, with any of the child's changes: ${nameSome(left)}`,
+  ]);
 }
 
 /** Takes the landing's change out of a file that was saved meanwhile, if it has it. Rejects when the two conflict. */

@@ -5,7 +5,16 @@ import { join } from "node:path";
 import { codeOf } from "../../errors.ts";
 import { forEachInSlices } from "../../waiting.ts";
 import { isSubmodule, nameOf, placeOf } from "../trees.ts";
-import { CheckoutChanged, type FileStep, foldersAbove, type LandingPlan, PARTS, stampOf, statsOf } from "./plan.ts";
+import {
+  CheckoutChanged,
+  type FileStep,
+  foldersAbove,
+  type LandingPlan,
+  PARTS,
+  Refusal,
+  stampOf,
+  statsOf,
+} from "./plan.ts";
 
 /** The three places that a file of a landing can be in. */
 export function placesOf(root: string, folder: string, { path }: FileStep) {
@@ -28,6 +37,9 @@ export async function swapFiles(root: string, folder: string, { files, newFolder
       if (step.original) checkOriginal(step);
       if (step.staged) moveIfFree(staged, target);
     } catch (error) {
+      if (codeOf(error) === "EXDEV") {
+        throw new Refusal(`${nameOf(step)} is on a mount of its own; use the result's "Apply with" command instead.`);
+      }
       throw /^(ENOENT|EEXIST|ENOTEMPTY)$/.test(codeOf(error) ?? "") ? new CheckoutChanged(nameOf(step)) : error;
     }
   };

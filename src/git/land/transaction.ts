@@ -136,7 +136,8 @@ async function carryOut(repo: Repository, request: LandingRequest, move: Move, o
     return { entry: place && dirname(place), originals };
   } catch (error) {
     await abandon(repo, request, folder, error);
-    throw error instanceof CheckoutChanged ? error : new Refusal(`of this error: ${messageOf(error)}`);
+    const isKnown = error instanceof CheckoutChanged || error instanceof Refusal;
+    throw isKnown ? error : new Refusal(`of this error: ${messageOf(error)}`);
   } finally {
     await removeLandingsFolder(landings).catch(ignoreError("tidying after a landing"));
   }

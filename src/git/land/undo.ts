@@ -6,7 +6,17 @@ import { ignoreError } from "../../log.ts";
 import { nameSome } from "../../text.ts";
 import { trashEntries } from "../../trash.ts";
 import { git, type Repository } from "../git.ts";
-import { type Change, diffTrees, editTree, mergeTrees, nameOf, reversed } from "../trees.ts";
+import {
+  byPath,
+  type Change,
+  diffTrees,
+  editTree,
+  isSameEntry,
+  mergeTrees,
+  nameOf,
+  readChanges,
+  reversed,
+} from "../trees.ts";
 import { branchToMove, indexTreeOf } from "./commits.ts";
 import { hideAgain } from "./git-state.ts";
 import { type LandingPlan, type Move, PARTS, Refusal, readPlan } from "./plan.ts";
@@ -56,7 +66,9 @@ export async function undoLanding(repo: Repository, { entry, plan }: PastLanding
   const landed = await land(repo, { ...context, source: plan.source, earlier: { folder, files: plan.files }, decide });
   await hideAgain(root, plan.hidden, landed.index).catch(ignoreError("marking files as outside the cone"));
   await rename(join(folder, PARTS.landed), join(folder, PARTS.undone));
-  return landed;
+  const staged = byPath(await readChanges(root, ["diff-index", "--cached", "HEAD"]));
+  const isStaged = ({ path, after }: Change) => staged.has(path) && isSameEntry(staged.get(path)?.after, after);
+  return { ...landed, stillStaged: plan.files.filter(isStaged).map(nameOf) };
 }
 
 /** Merges the reverse of `changes` into `tree`, which has had them and perhaps others since. */

@@ -1,5 +1,5 @@
 import { chmodSync, existsSync } from "node:fs";
-import { describe, expect } from "vitest";
+import { describe, expect, vi } from "vitest";
 import { branches, COMMIT, filesOf, lines, replace, test } from "../fixture.ts";
 
 const log = (box) => box.git("log", "--format=%s", "main").split("\n");
@@ -46,6 +46,7 @@ describe("apply with commit", () => {
       `git reset -q main; echo child > c; git add c; git commit -qm One; ${COMMIT} Two`,
       ["One\n\nTwo"],
     ],
+    ["amends the user's work", `${EDIT}; git commit -qa --amend -m One`, ["One"]],
     ["leaves changes uncommitted", `${EDIT}; ${COMMIT} One; echo c > c`, ["Rest", "One"]],
   ])(
     "leaves the user's changes out, and as they are, when the child %s",
@@ -92,6 +93,12 @@ describe("apply with commit", () => {
       () => {},
       "cannot be committed without them, in: notes.txt.",
     ],
+    [
+      "the user's lines in another file",
+      `${replace("a.txt", "unstaged\\n", "")}; echo unstaged > c`,
+      () => {},
+      "without them, in: a.txt.",
+    ],
     ["a detached HEAD", "touch c", (box) => box.git("checkout", "-q", "--detach"), "detached"],
     ["a merge under way", "touch c", (box) => box.write(".git/MERGE_HEAD", box.git("rev-parse", "HEAD")), "under way"],
     ["a locked index", "touch c", (box) => box.write(".git/index.lock", ""), "index.lock"],
@@ -100,9 +107,38 @@ describe("apply with commit", () => {
     const { worktree } = await worktrees.work(`${command}; ${COMMIT} One`);
     prepare(box);
     const before = [filesOf(box.cwd), pending(box)];
-    await expect(worktrees.apply(worktree, { commit: true })).rejects.toThrow(cause);
+    await expect(worktrees.apply(worktree, { commit: true, force: true })).rejects.toThrow(cause);
     expect([filesOf(box.cwd), pending(box), log(box)]).toEqual([...before, ["Start"]]);
   });
+
+  test("takes the latest message, whatever identity the environment gives git", async ({ box, worktrees }) => {
+    box.repository();
+    vi.stubEnv("GIT_AUTHOR_EMAIL", "someone@example.com");
+    const { worktree, result } = await worktrees.work("touch b");
+    await worktrees.apply(worktree, { commit: true, message: "First" });
+    await worktrees.apply((await worktrees.undo(worktree)).worktree, { commit: true, message: "Second" });
+    expect([result.hasLeftOvers, log(box)]).toEqual([true, ["Second", "Start"]]);
+  });
+
+  test.for(["merge --no-edit", "rebase"])(
+    "leaves out the user's commits that the child got by %s",
+    async (verb, { box, worktrees }) => {
+      dirtyCheckout(box);
+      const before = pending(box);
+      await worktrees.work(`touch c; ${COMMIT} One`);
+      const commitB = (text) => [box.write("b.txt", text), box.git("commit", "-qm", text, "b.txt")];
+      commitB("Oops");
+      const { worktree } = await worktrees.work(`git ${verb} -q main`);
+      expect(await worktrees.diff(worktree)).toMatch(/^ c .*\n 1 file changed/);
+      commitB("Better");
+      await worktrees.apply(worktree, { commit: true });
+      expect([log(box), box.read("b.txt"), pending(box)]).toEqual([
+        ["One", "Better", "Oops", "Start"],
+        "Better",
+        before,
+      ]);
+    },
+  );
 
   test("joins the commits of work that conflicted with the user's branch", async ({ box, worktrees }) => {
     dirtyCheckout(box);
@@ -154,7 +190,14 @@ describe("apply with paths", () => {
     expect((await worktrees.undo(worktree)).deleted).toEqual(["docs/a", "docs/b"]);
     expect(filesOf(box.cwd)).toEqual(before);
     await expect(worktrees.undo(worktree)).rejects.toThrow("Nothing of");
-    expect((await worktrees.apply(worktree)).applied).toEqual(["b.txt", "docs/a", "docs/b"]);
+    expect((await worktrees.apply(worktree, { commit: true })).applied).toEqual(["b.txt", "docs/a", "docs/b"]);
+    expect(log(box)).toEqual(["Code", "Docs", "Start"]);
+  });
+
+  test("commits no half of a rename of the user's untracked file", async ({ box, worktrees }) => {
+    dirtyCheckout(box);
+    const { worktree } = await worktrees.work(`git mv notes.txt moved.txt; ${COMMIT} Move`);
+    await expect(worktrees.apply(worktree, { paths: ["moved.txt"], commit: true })).rejects.toThrow("in: notes.txt.");
   });
 });
 
@@ -176,6 +219,14 @@ describe("undo", () => {
     });
     const { trashed } = await worktrees.apply(undone.worktree, { commit: true });
     expect([log(box), trashed.files]).toEqual([["One", "Start"], ["own.log"]]);
+  });
+
+  test("names what the user has staged of the work", async ({ box, worktrees }) => {
+    box.repository();
+    const { worktree } = await worktrees.work("touch b c");
+    await worktrees.apply(worktree);
+    box.git("add", "b");
+    expect([(await worktrees.undo(worktree)).stillStaged, box.git("status", "--short")]).toEqual([["b"], "AD b"]);
   });
 
   test("restores byte for byte what a filter keeps out of git", async ({ box, worktrees }) => {
