@@ -4,12 +4,13 @@ import { agents } from "./agents.ts";
 import { background } from "./background.ts";
 import { interfaces } from "./interfaces.ts";
 import { items } from "./items.ts";
+import { packages } from "./packages.ts";
 import { peers } from "./peers.ts";
 import { tokens } from "./tokens.ts";
 import { ui } from "./ui.ts";
-import { worktrees } from "./worktrees.ts";
+import { stalls, worktrees } from "./worktrees.ts";
 
-const SECTIONS = { peers, tokens, items, background, worktrees, agents, interfaces, ui };
+const SECTIONS = { peers, tokens, items, background, worktrees, packages, stalls, agents, interfaces, ui };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);
 const unknown = chosen.find((name) => !Object.hasOwn(SECTIONS, name));
 if (unknown) throw new Error(`No section "${unknown}"; there are ${Object.keys(SECTIONS).join(", ")}.`);

@@ -1,6 +1,7 @@
 import { execSync } from "node:child_process";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worktrees } from "../src/git/worktrees.ts";
 import { delegate } from "../test/support/model.ts";
@@ -49,6 +50,38 @@ export async function worktrees() {
   }
   table("Worktrees", [["", "`git worktree add` and a bare Pi start", "A worktree call", "Not streamed"], ...rows]);
   table("Applying", [["Changed", "`git apply`", "With git's removal", "`apply`", "Against each"], ...applyRows]);
+}
+
+/** The longest that the thread stands still, when a child leaves 20,000 ignored files and changes as many tracked ones. */
+export async function stalls() {
+  const box = await benchBox();
+  try {
+    for (let n = 0; n < 20_000; n++) box.write(`src/${n % 200}/file-${n}.ts`, `export const value = ${n};\n`);
+    box.git("config", "gc.auto", "0");
+    box.commit({ ".gitignore": "dist/\n" });
+    const worktrees = new Worktrees(box.agentDir);
+    const longest = {};
+    const watch = async (name, step) => {
+      const delay = monitorEventLoopDelay({ resolution: 1 });
+      delay.enable();
+      await sleep(10);
+      const result = await step();
+      await sleep(10);
+      delay.disable();
+      longest[name] = ms(delay.max / 1e6);
+      return result;
+    };
+    const worktree = await watch("Making it", () => worktrees.open(box.cwd, { name: "bench" }));
+    execSync("cp -r src dist && find src -type f | xargs perl -pi -e 's/value/other/'", { cwd: worktree.path });
+    await watch("A run's end", () => worktrees.close(worktree));
+    await watch("`diff`", () => worktrees.diff(worktree));
+    await watch("`apply`", () => worktrees.apply(worktree));
+    const undone = await watch("`undo`", () => worktrees.undo(worktree));
+    await watch("`discard`", () => worktrees.discard(undone.worktree));
+    table("The longest stall", [Object.keys(longest), Object.values(longest)]);
+  } finally {
+    await box.close();
+  }
 }
 
 /** Times `apply` against the shell command of a result, alone and with the commands that remove a worktree. */

@@ -103,7 +103,7 @@ export interface Step {
 }
 
 export interface Worktrees {
-  /** Resolves with undefined outside git. The same `name` and `key` open the same worktree. */
+  /** Resolves once it has its packages, or with undefined outside git. The same `name` and `key` open the same worktree. */
   open(cwd: string, options: WorktreeOptions): Promise<Worktree | undefined>;
   /** Removes a worktree in which nothing changed. Otherwise it says where the work is. */
   close(worktree: Worktree): Promise<WorktreeResult | undefined>;
@@ -135,6 +135,8 @@ export interface Landing {
   /** The user's files that changed, deleted ones included. */
   applied: string[];
   deleted: string[];
+  /** The manifests and lockfiles among them. The user's installed packages do not follow those by themselves. */
+  manifests: string[];
   /** The commits that the user's branch gained, oldest first. */
   commits: { id: string; subject: string }[];
   /** The branch that gained them. */
@@ -158,7 +160,7 @@ export interface Disposal extends Landing {
 }
 
 /** What `undo` did. `commits` are those that left the user's branch. */
-export interface Undoing extends Pick<Landing, "deleted" | "commits" | "originals"> {
+export interface Undoing extends Pick<Landing, "deleted" | "manifests" | "commits" | "originals"> {
   /** The user's files that changed, deleted ones included. */
   changed: string[];
   /** The files that the user had staged with the work in them. The index is theirs, so those stay staged. */

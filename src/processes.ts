@@ -19,8 +19,21 @@ export function isAlive(pid: number): boolean {
   }
 }
 
-/** A word that tells a live process from an earlier one that had its id. */
-export function identityOf(pid: number): string {
+let name: string | undefined;
+
+/** A name for this process, of its id and a word that tells it from a later process with the same id. */
+export function ownName(): string {
+  name ??= `${process.pid}-${identityOf(process.pid)}`;
+  return name;
+}
+
+/** Whether `text` starts with the name of a process that is still running. */
+export function isRunning(text: string): boolean {
+  const [, pid, identity] = /^(\d+)-(\w+)/.exec(text) ?? [];
+  return pid !== undefined && isAlive(Number(pid)) && identityOf(Number(pid)) === identity;
+}
+
+function identityOf(pid: number): string {
   return digest([process.platform === "win32" ? programOf(pid) : startTimeOf(pid)], 6);
 }
 

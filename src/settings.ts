@@ -17,6 +17,7 @@ export interface Settings extends Limits {
   agentDirs: string[];
   disabledAgents: string[];
   worktreeSetup?: string[];
+  copyPackages: boolean;
   /** Empty when it is malformed. It may stand for a sandbox, so no child starts without it. */
   command?: string[];
   headStart: boolean;
@@ -59,6 +60,7 @@ export const RULES: Record<keyof Settings, Rule> = {
   agentDirs: LIST,
   disabledAgents: LIST,
   worktreeSetup: ARGV,
+  copyPackages: FLAG,
   command: ARGV,
   headStart: FLAG,
   allowWiderTools: FLAG,
@@ -73,6 +75,7 @@ export function readSettings(piSettings: object, env = process.env): { settings:
     agents: {},
     agentDirs: [],
     disabledAgents: [],
+    copyPackages: true,
     headStart: true,
     allowWiderTools: false,
     excludeExtensions: [],

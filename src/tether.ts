@@ -1,4 +1,5 @@
 import { ChildProcess, type SpawnOptions, spawn, spawnSync } from "node:child_process";
+import type { Writable } from "node:stream";
 import { ignoreError } from "./log.ts";
 import { LOGIN_SECONDS } from "./logins.ts";
 import { wrapMethod } from "./wrap.ts";
@@ -9,10 +10,12 @@ export const UNTETHERED_GIT = "subagent.tether=false";
 /** These arguments show a process to be a tether, our git, or a child, which has a gentler tether already. */
 const needsNoTether = (word: string) => word === NAME || word === UNTETHERED_GIT || word.endsWith("/guest/guest.ts");
 
-// A line on stdin means "let go". End of input without one means that the holder died, or wants the group gone.
+// The first line on stdin is the group's id, unless that is an argument. A further line means "let go". End of input
+// without one means that the holder died, or wants the group gone.
 // Commands such as `timeout` move to a group of their own. `ps` finds them by descent, which is all that macOS offers,
 // and `pkill -s` finds those too whose parent is gone.
-const SCRIPT = `read -r line && exit
+const SCRIPT = `[ -n "$1" ] || { read -r group && [ -n "$group" ] || exit; set -- "$group"; }
+read -r line && exit
 await_login() {
   while [ -e "$2" ] && kill -0 "-$1" && [ $((waited += 1)) -le ${LOGIN_SECONDS} ]; do sleep 1; done
 }
@@ -24,20 +27,43 @@ do kill -KILL "-$group"; done
 kill -KILL "-$1"; pkill -KILL -s "$1"`;
 
 /**
- * Ties the process group that `pid` leads to the life of this process. No handler runs on SIGKILL, but the
- * kernel still closes our pipes, so a waiting shell does the killing. A Pi, for which `loginLock` is given, is asked
- * first. The returned function ends the tie, and with `kill` also what is left of the group.
+ * Ties the process group that `pid` leads, a Pi's, to the life of this process. No handler runs on SIGKILL, but the
+ * kernel still closes our pipes, so a waiting shell does the killing. It asks first, and waits while `loginLock` is
+ * there. The returned function ends the tie, and with `kill` also what is left of the group.
  */
-export function tether(pid: number | undefined, loginLock = ""): (kill?: boolean) => void {
-  if (!pid || process.platform === "win32") return () => {};
-  const shell = spawn("/bin/sh", ["-c", SCRIPT, NAME, String(pid), loginLock], {
+export function tetherPi(pid: number | undefined, loginLock: string): Untie {
+  return pid ? untieOf(startShell(String(pid), loginLock)) : () => {};
+}
+
+/** Starts a command that is tied in the same way. Its shell starts first, so that it never runs without one. */
+export function tethered<T extends { pid?: number }>(start: () => T): [command: T, untie: Untie] {
+  const shell = startShell();
+  try {
+    const command = start();
+    shell?.write(`${command.pid ?? ""}\n`);
+    return [command, untieOf(shell)];
+  } catch (error) {
+    shell?.end();
+    throw error;
+  }
+}
+
+type Untie = (kill?: boolean) => void;
+
+function untieOf(shell?: Writable): Untie {
+  return (kill) => shell?.end(kill ? "" : "\n");
+}
+
+/** Returns the shell's stdin. */
+function startShell(...args: string[]): Writable | undefined {
+  if (process.platform === "win32") return undefined;
+  const shell = spawn("/bin/sh", ["-c", SCRIPT, NAME, ...args], {
     cwd: "/",
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
   shell.on("error", ignoreError("starting a tether")).unref();
-  shell.stdin?.on("error", ignoreError("releasing a tether"));
-  return (kill) => shell.stdin?.end(kill ? "" : "\n");
+  return shell.stdin?.on("error", ignoreError("releasing a tether"));
 }
 
 /**
@@ -47,17 +73,22 @@ export function tether(pid: number | undefined, loginLock = ""): (kill?: boolean
 export function tetherCommands(): () => void {
   const running = new Set<number>();
   // Every way to start a process passes through this method. Bun has the diagnostics channel for that only since 1.5.
-  const commands = ChildProcess.prototype as ChildProcess & { spawn(options: SpawnOptions): unknown };
+  const commands = ChildProcess.prototype as ChildProcess & {
+    spawn(options: SpawnOptions & { args?: string[] }): unknown;
+  };
   const stopWatching = wrapMethod(commands, "spawn", function (start, options) {
     // A child on Windows has no console, so each of its programs would open a window.
-    const result = start({ ...options, windowsHide: true });
-    const { pid } = this;
-    if (!pid || !options.detached || this.spawnargs.some(needsNoTether)) return result;
-    const release = tether(pid);
+    const run = () => ({ result: start({ ...options, windowsHide: true }), pid: this.pid });
+    if (!options.detached || options.args?.some(needsNoTether)) return run().result;
+    const [{ result, pid }, untie] = tethered(run);
+    if (!pid) {
+      untie();
+      return result;
+    }
     running.add(pid);
     this.once("exit", (_code, signal) => {
       running.delete(pid);
-      release(signal !== null);
+      untie(signal !== null);
     });
     return result;
   });

@@ -24,7 +24,7 @@ export async function waitAtMost(event: Promise<unknown>, ms: number, signal?: A
   clearTimeout(timer);
 }
 
-const SLICE_MS = 15;
+const SLICE_MS = 5;
 
 /** Runs a synchronous step for each item, and lets the event loop turn whenever they have taken a while. */
 export async function forEachInSlices<T>(items: Iterable<T>, step: (item: T) => void): Promise<void> {
@@ -41,4 +41,10 @@ export async function forEachInSlices<T>(items: Iterable<T>, step: (item: T) => 
 export async function allSettled<T extends unknown[]>(work: [...T]): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
   await Promise.allSettled(work);
   return Promise.all(work);
+}
+
+/** Rejects when `signal` aborts. The work itself goes on. */
+export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+  const aborted = Promise.withResolvers<never>();
+  return Promise.race([work, aborted.promise]).finally(onAbort(signal, () => aborted.reject(signal?.reason)));
 }

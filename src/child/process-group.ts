@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { ignoreError, logError } from "../log.ts";
 import { LOGIN_SECONDS } from "../logins.ts";
 import { signalGroup } from "../processes.ts";
-import { tether } from "../tether.ts";
+import { tetherPi } from "../tether.ts";
 import { waitAtMost } from "../waiting.ts";
 
 /** How long each step from asking to SIGKILL may take. */
@@ -32,7 +32,7 @@ export class ProcessGroup {
     // On Windows, a child that is not detached dies with its parent, before it can end its commands.
     const leader = spawn(command, args, { ...options, detached: true, windowsHide: true });
     this.leader = leader;
-    const releaseTether = tether(leader.pid, loginLock);
+    const releaseTether = tetherPi(leader.pid, loginLock);
     // A write to a dead process fails, and its exit says why. Out of descriptors, Node leaves the pipes unset.
     leader.stdin?.on("error", ignoreError("writing to a child"));
     this.closed = new Promise((resolve) => {

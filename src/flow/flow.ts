@@ -1,15 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { join, relative } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { findAgent } from "../agents/catalog.ts";
 import { messageOf } from "../errors.ts";
-import { type Checkout, checkGitVersion, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
+import { checkGitVersion, checkoutAt, currentBranch, tipOf } from "../git/git.ts";
 import { abortRebase, commitWork, rebase, squash } from "../git/merge.ts";
 import { changes } from "../git/stage.ts";
+import { disownUnsavedFiles, stampUnsavedFiles } from "../git/unsaved.ts";
 import { isIntact, type Worktree } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
-import { findTrespass } from "../guest/checkout-guard.ts";
 import type { Call } from "../plan/call.ts";
 import type { Parent } from "../plan/parent.ts";
 import type { PlanOptions } from "../plan/plan.ts";
@@ -17,8 +16,10 @@ import type { Run } from "../run/run.ts";
 import type { Snapshot } from "../run/snapshot.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { clip, oneLine } from "../text.ts";
+import { unlessAborted } from "../waiting.ts";
+import { refuseTrespass } from "./programs.ts";
 import { type Candidate, findTampering, review } from "./review.ts";
-import { type Command, checkUnits, commandLine, isOver, type Unit, type UnitSpec } from "./units.ts";
+import { type Command, checkUnits, isOver, type Unit, type UnitSpec } from "./units.ts";
 
 /** What one tool call lends the flow. A blocked flow goes on under the next call's. */
 export interface FlowContext {
@@ -84,7 +85,7 @@ export class Flow {
     const { worktrees, root, branch } = this.#setup;
     const { parent, signal } = context;
     const commit = await tipOf(root, branch);
-    const options = { key: randomUUID(), commit, setup: parent.settings.worktreeSetup, signal };
+    const options = { key: randomUUID(), commit, setup: parent.settings.worktreeSetup, signal, defersPackages: true };
     for (const unit of this.units) {
       const work = worktrees.open(parent.cwd, { name: unit.spec.id, ...options }).then((worktree) => {
         if (!worktree) throw new Error("The checkout has no commit any more.");
@@ -166,6 +167,8 @@ export class Flow {
     if (!isIntact(worktree)) throw new Error(`Its worktree ${worktree.path} was deleted or cut off from git.`);
     const said = clip(built.output, 2000);
     if (built.outcome !== "completed") return `The implementer did not complete: ${built.cause}\n${said}`.trim();
+    // The user's hooks and the validation need the packages, which the implementer may never have waited for.
+    await unlessAborted(worktrees.packages.provide(worktree), signal);
     const refusal = await commitWork(worktree, branch, oneLine(unit.spec.prompt, 72), signal).catch(messageOf);
     if (refusal) return `Its work could not be committed:\n${refusal}\n\nThe implementer said: ${said}`;
 
@@ -205,10 +208,8 @@ export class Flow {
       if (needsReview) await context.prepare(call, over.signal, { agent });
       this.#stage(unit, "validating");
       const seconds = implementer.timeout ?? context.parent.settings.timeout ?? DEFAULT_VALIDATION_SECONDS;
-      for (const command of validation) {
-        const failure = await context.validate(command, worktree, seconds);
-        if (failure) return failure;
-      }
+      const failure = await validateAll(validation, worktree, seconds, context);
+      if (failure) return failure;
       const tampering = await findTampering(candidate, "Validation");
       if (tampering || !needsReview) return tampering;
       const ask = (prompt: string, earlier?: Snapshot) =>
@@ -263,15 +264,16 @@ export class Flow {
   }
 }
 
-/** A command that names the user's checkout would check, or change, their files and not the unit's. */
-async function refuseTrespass(specs: UnitSpec[], { root, prefix }: Checkout, worktreesFolder: string): Promise<void> {
-  const boundary = { worktree: join(worktreesFolder, "project", "unit"), userRoot: root, checkouts: [root] };
-  for (const [index, { validation }] of specs.entries()) {
-    const script = validation.map(commandLine).join("\n");
-    const trespass = await findTrespass(script, join(boundary.worktree, prefix), boundary);
-    if (!trespass) continue;
-    const own = relative(join(root, prefix), join(root, trespass.path)) || ".";
-    const advice = `write "${own}", since it runs in the unit's worktree`;
-    throw new Error(`Unit ${index + 1}: its validation names ${trespass.place} in the user's checkout; ${advice}.`);
+/** Resolves with the evidence of the first command that fails. What the commands build is nobody's work. */
+async function validateAll(commands: Command[], worktree: Worktree, seconds: number, context: FlowContext) {
+  const before = await stampUnsavedFiles(worktree.path);
+  try {
+    for (const command of commands) {
+      const failure = await context.validate(command, worktree, seconds);
+      if (failure) return failure;
+    }
+    return undefined;
+  } finally {
+    await disownUnsavedFiles(worktree, before);
   }
 }

@@ -1,83 +1,58 @@
-// The environment in which programs run a worktree's code, and never the checkout's.
+// The environment in which programs run a worktree's code and packages, and never the checkout's.
 
-import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
-import { entriesOf, textOf } from "../files.ts";
-import { logError } from "../log.ts";
+import { existsSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { realPathOf } from "../files.ts";
 import { isInside, movedPath } from "../paths.ts";
 import { present } from "../text.ts";
 import { ceilings, excludeEnvironment } from "./git.ts";
+import { activeLayer, BIN } from "./packages/environments.ts";
 import type { Worktree } from "./worktree.ts";
 
 const SEARCH_PATHS = ["PATH", "NODE_PATH", "PYTHONPATH"];
-/** A module's name and its path, as setuptools and `editables` write them into their import hooks. */
-const MODULE_MAPPING = /'(\w+)'[:,] '([^']+)'/g;
 
 export function worktreeEnvironment(worktree: Worktree): Record<string, string> {
-  const env = gitEnvironment(worktree);
+  const env = { ...gitEnvironment(worktree), ...packageVariables(worktree) };
   for (const [name, own] of ownSearchFolders(worktree)) env[name] = present([own, process.env[name]]).join(delimiter);
   return env;
 }
 
 /** Under it git finds no other repository when the worktree's folder or `.git` file is deleted. */
-export function gitEnvironment({ path }: Worktree): Record<string, string> {
+function gitEnvironment({ path }: Worktree): Record<string, string> {
   return { GIT_CEILING_DIRECTORIES: ceilings(dirname(path), dirname(dirname(path))), ...excludeEnvironment(path) };
 }
 
-/** For each search path that leads into the checkout, its name and the worktree's folders that must come first. */
+/**
+ * Points Python's tools at the worktree's layer. By default pnpm and uv install hard links to a store, and so to the
+ * user's own files, through which an edit would reach those.
+ */
+export function packageVariables(worktree: Worktree): Record<string, string> {
+  const layer = activeLayer(worktree);
+  const usesPnpm = [worktree.cwd, worktree.path].some((folder) => existsSync(join(folder, "pnpm-lock.yaml")));
+  return {
+    ...(layer && { VIRTUAL_ENV: layer.path, UV_LINK_MODE: "copy" }),
+    ...(layer && process.env.UV_PROJECT_ENVIRONMENT && { UV_PROJECT_ENVIRONMENT: layer.path }),
+    // Since version 11 pnpm reads the second.
+    ...(usesPnpm && {
+      npm_config_package_import_method: "clone-or-copy",
+      pnpm_config_package_import_method: "clone-or-copy",
+    }),
+  };
+}
+
+/** For each search path, its name and the worktree's folders that must come first, if there are any. */
 export function ownSearchFolders(worktree: Worktree): [name: string, folders: string][] {
+  const layer = activeLayer(worktree);
   return SEARCH_PATHS.flatMap((name) => {
     const own = (process.env[name] ?? "").split(delimiter).flatMap((folder) => counterpartOf(folder, worktree) ?? []);
-    if (name === "PYTHONPATH") own.push(...editableInstalls(worktree));
+    if (name === "PATH" && layer) own.unshift(join(layer.path, BIN));
     return own.length > 0 ? [[name, [...new Set(own)].join(delimiter)]] : [];
   });
 }
 
-/** The folders from which Python must import, for each package that `pip install -e` tied to the checkout. */
-function editableInstalls(worktree: Worktree): string[] {
-  try {
-    const hooks = installedFiles(worktree).filter((file) => /\.pth$|editable.*\.py$/.test(basename(file)));
-    return hooks.map(textOf).flatMap((text) => {
-      const folders = text.split(/\r?\n/).map((line) => counterpartOf(line, worktree));
-      const modules = Array.from(text.matchAll(MODULE_MAPPING), ([, module = "", source = ""]) =>
-        importFolder(module, source.replaceAll("\\\\", "\\"), worktree),
-      );
-      return present([...folders, ...modules]);
-    });
-  } catch (error) {
-    return logError("reading a Python environment", error) ?? [];
-  }
-}
-
-/** What lies in the `site-packages` of the active environment, and of those in the checkout. */
-function installedFiles({ userRoot, path, cwd }: Worktree): string[] {
-  const projects = [userRoot, movedPath(cwd, path, userRoot)];
-  const local = projects.flatMap((project) => [".venv", "venv"].map((name) => join(project, name)));
-  return [...new Set(present([process.env.VIRTUAL_ENV, process.env.CONDA_PREFIX, ...local]))]
-    .flatMap((prefix) => [join(prefix, "lib"), ...entriesOf(join(prefix, "lib"))])
-    .flatMap((folder) => entriesOf(join(folder, "site-packages")));
-}
-
-/** The folder in which Python finds the worktree's copy of `source` under the name `module`. */
-function importFolder(module: string, source: string, worktree: Worktree): string | undefined {
-  const place = source.replace(/[\\/]__init__\.py$/, "");
-  const own = counterpartOf(place, worktree) ?? counterpartOf(`${place}.py`, worktree);
-  if (!own) return undefined;
-  if (basename(own, ".py") === module) return dirname(own);
-  // The package's folder has another name, which only a link can put right.
-  const link = join(worktree.path, "__pycache__", "packages", module);
-  mkdirSync(dirname(link), { recursive: true });
-  writeFileSync(join(dirname(link), ".gitignore"), "*\n");
-  rmSync(link, { force: true });
-  symlinkSync(own, link, "junction");
-  return dirname(link);
-}
-
-/** The worktree's copy of a file or folder of the checkout. */
+/** The worktree's place for a folder of the checkout. It may not be there yet, since packages come later. */
 function counterpartOf(place: string, { root, userRoot, path }: Worktree): string | undefined {
-  if (!isAbsolute(place) || !existsSync(place)) return undefined;
-  const real = realpathSync(place);
-  const checkout = [root, userRoot].find((folder) => isInside(folder, real));
-  const own = checkout && movedPath(real, checkout, path);
-  return own && existsSync(own) ? own : undefined;
+  const real = realPathOf(place);
+  const checkout = isAbsolute(place) ? [root, userRoot].find((folder) => isInside(folder, real)) : undefined;
+  return checkout && movedPath(real, checkout, path);
 }

@@ -8,7 +8,7 @@ import { textOf } from "../files.ts";
 import { tooOld } from "../host.ts";
 import { signalGroup } from "../processes.ts";
 import { UNTETHERED_GIT } from "../tether.ts";
-import { onAbort } from "../waiting.ts";
+import { onAbort, oneAtATime } from "../waiting.ts";
 
 /** Git obeys these over the working directory. They are set when Pi itself runs from a git hook. */
 export const NO_REDIRECTS = {
@@ -17,8 +17,13 @@ export const NO_REDIRECTS = {
   GIT_WORK_TREE: undefined,
   GIT_INDEX_FILE: undefined,
 };
+/** With these, an LFS object that cannot be fetched is checked out as its pointer, and without a long wait. */
+export const WITHOUT_LFS_ERRORS = ["lfs.skipdownloaderrors=true", "lfs.transfer.maxretries=1"];
 const OLDEST_GIT = "2.34";
 const UNATTENDED = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0", GIT_EDITOR: "true" };
+
+/** Starting a process holds up the thread for some milliseconds, so each start gets its own turn of the event loop. */
+const spawnInTurn = oneAtATime();
 
 export interface GitOptions {
   env?: NodeJS.ProcessEnv;
@@ -77,6 +82,7 @@ export function listInput(records: string[]): string {
 export async function runGit(root: string, args: string[], options: GitOptions = {}): Promise<GitExit> {
   const { env, config = [], signal, input, reply, raw } = options;
   const encoding = raw ? "latin1" : "utf8";
+  await spawnInTurn(nextTurn);
   signal?.throwIfAborted();
   const configArgs = [UNTETHERED_GIT, "core.quotePath=false", ...config].flatMap((entry) => ["-c", entry]);
   const place = { GIT_CEILING_DIRECTORIES: dirname(root), ...excludeEnvironment(root) };

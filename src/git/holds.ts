@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { entriesOf } from "../files.ts";
-import { identityOf, isAlive } from "../processes.ts";
+import { isRunning, ownName } from "../processes.ts";
 import type { Worktree } from "./worktree.ts";
 
 const PREFIX = "subagent-hold-";
@@ -10,11 +10,9 @@ const PREFIX = "subagent-hold-";
 /** Marks worktrees as in use, so that neither this Pi nor another removes one from under a run. */
 export class Holds {
   readonly #files = new Set<string>();
-  #identity: string | undefined;
 
   take(worktree: Worktree, holder: string = randomUUID()): Worktree {
-    this.#identity ??= identityOf(process.pid);
-    const hold = join(worktree.gitDir, `${PREFIX}${process.pid}-${this.#identity}-${holder}`);
+    const hold = join(worktree.gitDir, `${PREFIX}${ownName()}-${holder}`);
     writeFileSync(hold, "");
     this.#files.add(hold);
     return { ...worktree, hold };
@@ -28,9 +26,8 @@ export class Holds {
   isHeld({ gitDir }: Worktree): boolean {
     const holds = entriesOf(gitDir).filter((file) => basename(file).startsWith(PREFIX));
     return holds.some((file) => {
-      const [id, identity] = basename(file).slice(PREFIX.length).split("-");
-      const pid = Number(id);
-      return pid === process.pid ? this.#files.has(file) : isAlive(pid) && identityOf(pid) === identity;
+      const owner = basename(file).slice(PREFIX.length);
+      return owner.startsWith(ownName()) ? this.#files.has(file) : isRunning(owner);
     });
   }
 }

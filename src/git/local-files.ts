@@ -69,7 +69,7 @@ async function includedFiles(root: string): Promise<string[]> {
     gitList(root, [...LIST_OTHERS, "--ignored", `--exclude-from=${INCLUDE_FILE}`]),
     gitList(root, LIST_UNTRACKED).then((untracked) => new Set(untracked)),
   ]);
-  // A pattern such as `.env` also matches files of installed packages, which are linked.
+  // A pattern such as `.env` also matches files of installed packages, which are copied as a whole.
   return listed.filter((file) => !unignored.has(file) && !file.split("/").includes("node_modules"));
 }
 

@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { replaceFile, textOf } from "../files.ts";
 import { currentBranch, git, gitMaybe } from "./git.ts";
-import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
+import { refreshed, updateRecord, type Worktree, worktreeAt } from "./worktree.ts";
 
 /** The repository's branches as they were when the worktree's present use began. */
 const BEFORE_FILE = "subagent-branches.json";
@@ -20,8 +20,7 @@ export async function noteBranches({ root, gitDir }: Worktree): Promise<void> {
 /** Adds to the worktree's record the branches that were made in it since `noteBranches`. */
 export async function recordOwnBranches(worktree: Worktree): Promise<void> {
   const { root, gitDir, ownBranches: known = {} } = refreshed(worktree);
-  const file = join(gitDir, BEFORE_FILE);
-  const before: Branches | null = JSON.parse(textOf(file) || "null");
+  const before = readBefore(worktree);
   if (!before) return;
   const ownBranches: Branches = {};
   for (const [name, tip] of Object.entries(await listBranches(root))) {
@@ -30,7 +29,7 @@ export async function recordOwnBranches(worktree: Worktree): Promise<void> {
     if (isOwn) ownBranches[name] = tip;
   }
   if (JSON.stringify(ownBranches) !== JSON.stringify(known)) await updateRecord(worktree, { ownBranches });
-  await rm(file, { force: true });
+  await rm(join(gitDir, BEFORE_FILE), { force: true });
 }
 
 /** The child's branches that nobody has moved or checked out since. Without `withWork`, only those that `tip` contains. */
@@ -43,6 +42,18 @@ export async function removableBranches(worktree: Worktree, tip: string, withWor
     const [name = "", id, checkout] = line.split(" ");
     return !checkout && id && (ownBranches[name] === id || name === sideBranchOf(branch, id)) ? name : [];
   });
+}
+
+/** Whether a branch of that name is there, and no child made it in the worktree at `path`. */
+export async function isOthersBranch(path: string, name: string): Promise<boolean> {
+  const worktree = worktreeAt(path);
+  if (!worktree || name === worktree.branch || Object.hasOwn(worktree.ownBranches ?? {}, name)) return false;
+  if (!(await gitMaybe(path, ["rev-parse", "--verify", "--quiet", `refs/heads/${name}`]))) return false;
+  return Object.hasOwn(readBefore(worktree) ?? {}, name) || !(await wasMadeIn(worktree, name));
+}
+
+function readBefore({ gitDir }: Worktree): Branches | undefined {
+  return JSON.parse(textOf(join(gitDir, BEFORE_FILE)) || "null") ?? undefined;
 }
 
 /** The name that a commit gets which the child left without a branch. */

@@ -7,6 +7,7 @@ import { createTrashEntry, deleteFolder, move } from "../trash.ts";
 import { unpinCommands } from "./base.ts";
 import { git } from "./git.ts";
 import { removableBranches } from "./own-branches.ts";
+import { draftsOf } from "./packages/node.ts";
 import type { SavedWork } from "./save.ts";
 import { checkedOutSubmodules, detachSubmodule } from "./submodules.ts";
 import { isUnnameable } from "./unsaved.ts";
@@ -45,8 +46,9 @@ export async function removeWorktree(agentDir: string, worktree: Worktree, work:
   const forgetSubmodules = await Promise.all(submodules.map(detachSubmodule));
   const removedBranches = await removableBranches(worktree, work.tip, options.dropsAll === true);
   const trashed = await trashWork(agentDir, worktree, work, removedBranches, options.entry);
-  // Git never gets to delete the folder, since Git for Windows deletes through the links in it.
+  // Git never gets to delete the folder, since Git for Windows deletes through any link in it.
   await deleteFolder(agentDir, path);
+  if (existsSync(draftsOf(worktree))) await deleteFolder(agentDir, draftsOf(worktree));
   for (const forget of forgetSubmodules) await forget();
   await git(root, ["worktree", "remove", path]);
   const input = `delete refs/heads/${branch} ${work.tip}\n${unpinCommands(worktree)}`;

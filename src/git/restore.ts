@@ -10,7 +10,7 @@ import { type Removal, TRASHED } from "./remove.ts";
 import { setUpWorktree } from "./set-up.ts";
 import { branchFor, type Worktree } from "./worktree.ts";
 
-/** Resolves with undefined when `entry` has no worktree, or its conversation has had a new one since. */
+/** It gets its packages when it is next used. Resolves with undefined when `entry` has no worktree, or its conversation has had a new one since. */
 export async function restoreWorktree(checkout: Checkout, entry: string): Promise<Worktree | undefined> {
   const removal: Removal | null = JSON.parse(textOf(join(entry, TRASHED.removal)) || "null");
   if (!removal) return undefined;
@@ -23,7 +23,7 @@ export async function restoreWorktree(checkout: Checkout, entry: string): Promis
     { root, userRoot, path, cwd: path, branch, base: start, needsSetUp: true },
     tip,
   );
-  const worktree = await setUpWorktree(checkout, registered, {});
+  const worktree = await setUpWorktree(checkout, registered, { providePackages: async () => {} });
   for (const file of files) await move(join(entry, TRASHED.files, file), join(path, file));
   return worktree;
 }

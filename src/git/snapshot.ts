@@ -2,7 +2,7 @@
 
 import { existsSync, lstatSync } from "node:fs";
 import { copyFile, stat, utimes } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { isFile } from "../files.ts";
 import { forEachInSlices } from "../waiting.ts";
 import { type Checkout, type GitOptions, git, gitError, gitList, listInput, runGit } from "./git.ts";
@@ -49,11 +49,15 @@ export async function stageVisibleFiles(root: string, options: GitOptions): Prom
     await git(root, ["update-index", mark, "-z", "--stdin"], { ...options, input: listInput(unwatched) });
   }
   const excluded: string[] = [];
+  const packages: string[] = [];
   await forEachInSlices(untracked, (file) => {
-    const size = lstatSync(join(root, file), { throwIfNoEntry: false })?.size ?? 0;
-    if (isRepository(file) || size > MAX_UNTRACKED_BYTES) excluded.push(file);
+    const stats = lstatSync(join(root, file), { throwIfNoEntry: false });
+    if (isRepository(file) || (stats?.size ?? 0) > MAX_UNTRACKED_BYTES) excluded.push(file);
+    // A link to packages, or a copy of a virtual environment's scripts, would lead a child's installs to the user's.
+    if (file.endsWith("/pyvenv.cfg")) packages.push(dirname(file));
+    if (stats?.isSymbolicLink() && /(^|\/)(node_modules|\.?venv)$/.test(file)) packages.push(file);
   });
-  const input = listInput(excluded.map((file) => `:(exclude,literal)${file}`));
+  const input = listInput([...excluded, ...packages].map((file) => `:(exclude,literal)${file}`));
   const args = ["add", "--all", "--sparse", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
   const exit = await runGit(root, args, { ...options, input });
   const failures = exit.stderr.matchAll(/(?:unable to index file|could not open directory) '(.*)'/g);

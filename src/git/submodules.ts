@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isCheckout } from "../files.ts";
 import { isInside } from "../paths.ts";
-import { claimFolder, git, gitDirOf, gitList, gitMaybe, headOf } from "./git.ts";
+import { claimFolder, git, gitDirOf, gitList, gitMaybe, headOf, WITHOUT_LFS_ERRORS } from "./git.ts";
 
 /** Each submodule that the user has becomes a worktree of their copy: no network, and its commits stay theirs. */
 export async function addSubmodules(root: string, path: string): Promise<void> {
@@ -11,7 +11,9 @@ export async function addSubmodules(root: string, path: string): Promise<void> {
     if (!isCheckout(source) || isCheckout(folder)) continue;
     const commit = await gitMaybe(path, ["rev-parse", "--verify", `HEAD:${name}`]);
     if (!commit) continue;
-    await git(source, ["worktree", "add", "--quiet", "--force", "--detach", folder, commit]);
+    await git(source, ["worktree", "add", "--quiet", "--force", "--detach", folder, commit], {
+      config: WITHOUT_LFS_ERRORS,
+    });
     await claimFolder(folder);
     await addSubmodules(source, folder);
   }

@@ -23,7 +23,7 @@ interface WorktreeRecord {
   base: string;
   /** A commit that the work conflicted with. It becomes the base once the work contains it. */
   nextBase?: string;
-  /** The size and times of each file that the set-up left and no commit holds. */
+  /** Where version 0.2 kept the size and times of each file that the set-up left and no commit holds. */
   stamps?: Record<string, string>;
   /** True until the set-up has run to its end. */
   needsSetUp?: boolean;

@@ -6,7 +6,7 @@ import { isCheckout } from "../files.ts";
 import type { ApplyOptions, Disposal, Landing, Undoing, WorktreeOptions, WorktreeResult } from "../library.d.ts";
 import { ignoreError } from "../log.ts";
 import { nameSome } from "../text.ts";
-import { oneAtATime } from "../waiting.ts";
+import { allSettled, oneAtATime, unlessAborted } from "../waiting.ts";
 import { moveBase, startOf } from "./base.ts";
 import { forgetDamaged, planWorktree, registerWorktree, slugOf, worktreesFolder } from "./create.ts";
 import { checkGitVersion, checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
@@ -18,13 +18,14 @@ import { type Move, Refusal } from "./land/plan.ts";
 import { type Selection, selectChanges } from "./land/select.ts";
 import { type Landed, type LandingContext, recover } from "./land/transaction.ts";
 import { findLanding, type PastLanding, undoLanding, withoutChanges } from "./land/undo.ts";
-import { noteBranches } from "./own-branches.ts";
-import { relinkPackages } from "./packages.ts";
+import { noteBranches, recordOwnBranches } from "./own-branches.ts";
+import { PackageProvider } from "./packages/provider.ts";
 import { type RemoveOptions, removeWorktree } from "./remove.ts";
 import { restoreWorktree } from "./restore.ts";
 import { describeWork } from "./result.ts";
 import { hasWork, noWork, type SavedWork, saveWork } from "./save.ts";
 import { setUpWorktree } from "./set-up.ts";
+import { describeChanges, readSharedState } from "./shared-state.ts";
 import { visibleFiles } from "./snapshot.ts";
 import { changes } from "./stage.ts";
 import { diffTrees, editTree, nameOf } from "./trees.ts";
@@ -38,6 +39,15 @@ interface OpenOptions extends WorktreeOptions {
   label?: string;
   /** The branch that the worktree had before. It finds one whose project has moved, which changes what `key` gives. */
   branch?: string;
+  /** Whether the caller asks for the packages by itself, with `packages.provide`. */
+  defersPackages?: boolean;
+}
+
+export interface WorktreesHost {
+  /** Tells the user of a landing that was cut short. */
+  notify(text: string): void;
+  /** The setting `copyPackages`. */
+  copiesPackages(): boolean;
 }
 
 /** Makes, finds, applies and removes worktrees. */
@@ -45,6 +55,7 @@ export class Worktrees {
   /** Git dies on a worktree's record that is half written. */
   readonly #inTurn = oneAtATime();
   readonly holds = new Holds();
+  readonly packages: PackageProvider;
   readonly #agentDir: string;
   readonly #notify: LandingContext["notify"];
   readonly #underWay = new Set<Promise<unknown>>();
@@ -52,10 +63,10 @@ export class Worktrees {
   /** Where the worktrees of all repositories are made. */
   readonly folder: string;
 
-  /** `notify` tells the user of a landing that was cut short. */
-  constructor(agentDir: string, notify: LandingContext["notify"] = () => {}) {
+  constructor(agentDir: string, { notify = () => {}, copiesPackages = () => true }: Partial<WorktreesHost> = {}) {
     this.#agentDir = agentDir;
     this.#notify = notify;
+    this.packages = new PackageProvider(agentDir, copiesPackages);
     this.folder = worktreesFolder(agentDir);
   }
 
@@ -79,22 +90,26 @@ export class Worktrees {
     }
     // However often a worktree is opened, one `close` ends its use.
     const worktree = this.holds.take({ ...found, cwd: resolve(found.path, checkout.prefix) }, "open");
-    await this.noteStart(worktree);
-    if (!worktree.needsSetUp) {
-      await relinkPackages(worktree);
-      return worktree;
-    }
+    const providePackages = () => this.packages.provide(worktree);
     try {
-      return await setUpWorktree(checkout, worktree, options);
+      const setUp = worktree.needsSetUp ? setUpWorktree(checkout, worktree, { ...options, providePackages }) : worktree;
+      const [ready] = await allSettled([setUp, noteBranches(worktree)]);
+      if (!options.defersPackages) await unlessAborted(providePackages(), options.signal);
+      return ready;
     } catch (error) {
-      const isRemoved = await this.#removeUnfinished(worktree);
+      this.holds.release(worktree);
+      const isRemoved = worktree.needsSetUp && (await this.#removeUnfinished(worktree));
       throw new Error(`${messageOf(error)}${isRemoved ? "" : `\nThe worktree is kept at ${worktree.path}.`}`);
     }
   }
 
-  /** Notes what the repository has as work in the worktree begins, to tell later what that work added. */
-  noteStart(worktree: Worktree): Promise<void> {
-    return noteBranches(worktree);
+  /** Call this as a run begins in the worktree. The returned function names what has changed in git's shared state since. */
+  async watchSharedState(worktree: Worktree): Promise<() => Promise<string[]>> {
+    const [before] = await Promise.all([readSharedState(worktree), noteBranches(worktree)]);
+    return async () => {
+      const [after] = await Promise.all([readSharedState(worktree), recordOwnBranches(worktree)]);
+      return describeChanges(worktree, before, after);
+    };
   }
 
   /** Whether the user's checkout is still as it was when this worktree was made. */
@@ -155,6 +170,9 @@ export class Worktrees {
   apply(worktree: Worktree, options: ApplyOptions & Asking = {}): Promise<Disposal> {
     const { root } = worktree;
     return this.#holding(worktree, async () => {
+      // The user's hooks may need the packages.
+      const needsPackages = options.commit && isIntact(worktree);
+      if (needsPackages) await unlessAborted(this.packages.provide(worktree), options.signal);
       const applied = await applyWork(this.#agentDir, worktree, { ...options, notify: this.#notify });
       const { saved, landed, left, submodulesLeft } = applied;
       const { otherBranches } = saved;
@@ -194,8 +212,8 @@ export class Worktrees {
   }
 
   /** The latest `apply` of the work on `branch` that the trash still has. `root` stands in for a checkout that has moved. */
-  findLanding(branch: string, root?: string): PastLanding | undefined {
-    const landing = findLanding(this.#agentDir, branch);
+  async findLanding(branch: string, root?: string): Promise<PastLanding | undefined> {
+    const landing = await findLanding(this.#agentDir, branch);
     const hasMoved = landing && root && !isCheckout(landing.plan.root);
     return hasMoved ? { ...landing, plan: { ...landing.plan, root } } : landing;
   }
@@ -203,7 +221,7 @@ export class Worktrees {
   /** Takes back the latest `apply` of its work, which is then in its worktree again. */
   undo({ branch, root }: { branch: string; root?: string }, options: Asking = {}): Promise<Undoing> {
     return this.#tracked(async () => {
-      const landing = this.findLanding(branch, root);
+      const landing = await this.findLanding(branch, root);
       if (!landing) throw new Error(`Nothing of ${branch} is applied, or the trash no longer has it.`);
       const repo = { root: landing.plan.root, agentDir: this.#agentDir };
       const existing = (await this.list(repo.root)).find((each) => each.branch === branch);
@@ -212,9 +230,23 @@ export class Worktrees {
         throw error instanceof Refusal ? new Error(`Nothing was undone, because ${error.reason}`) : error;
       });
       const worktree = await this.#takeWorkBack(landing, existing).catch(ignoreError("restoring a worktree"));
-      const { applied: changed, deleted, originals } = await describeLanding(repo.root, { ...landed, head: undefined });
+      const {
+        applied: changed,
+        deleted,
+        manifests,
+        originals,
+      } = await describeLanding(repo.root, { ...landed, head: undefined });
       const { commits } = await describeLanding(repo.root, landing.plan);
-      return { changed, deleted, originals, commits, stillStaged: landed.stillStaged, worktree, trash: landing.entry };
+      return {
+        changed,
+        deleted,
+        manifests,
+        originals,
+        commits,
+        stillStaged: landed.stillStaged,
+        worktree,
+        trash: landing.entry,
+      };
     });
   }
 
@@ -223,9 +255,9 @@ export class Worktrees {
     return this.#tracked(() => recover({ root, agentDir: this.#agentDir }, this.#notify));
   }
 
-  /** Resolves when no landing or removal is under way. */
+  /** Stops copying packages, and resolves when no landing or removal is under way. */
   async settled(): Promise<void> {
-    await Promise.allSettled(this.#underWay);
+    await Promise.allSettled([...this.#underWay, this.packages.stop()]);
   }
 
   async #takeWorkBack({ entry, plan }: PastLanding, existing?: Worktree): Promise<Worktree | undefined> {
@@ -261,6 +293,7 @@ export class Worktrees {
 
   async #remove(worktree: Worktree, work: SavedWork, options: RemoveOptions = {}): Promise<Disposal> {
     try {
+      await this.packages.stop(worktree);
       const removed = await this.#inTurn(() => removeWorktree(this.#agentDir, worktree, work, options));
       const otherBranches = work.otherBranches.filter((name) => !removed.removedBranches.includes(name));
       return { ...NOTHING_LANDED, ...removed, otherBranches };
@@ -272,7 +305,6 @@ export class Worktrees {
   /** No child has worked in it. It stays only if a set-up command left changes, which the next attempt may build on. */
   async #removeUnfinished(worktree: Worktree): Promise<boolean> {
     const { path, gitDir, base } = worktree;
-    this.holds.release(worktree);
     if (existsSync(join(gitDir, "index")) && (await changes(path).catch(messageOf))) return false;
     return !(await this.#remove(worktree, noWork(base))).notRemoved;
   }

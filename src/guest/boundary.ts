@@ -1,3 +1,5 @@
+import type { Layer } from "../git/packages/environments.ts";
+
 /** Holds a `Boundary`. It is in the environment so that the child's own children keep to it as well. */
 export const BOUNDARY_VARIABLE = "PI_SUBAGENT_BOUNDARY";
 
@@ -9,6 +11,8 @@ export interface Boundary {
   checkouts: string[];
   /** The commit that the work in the worktree starts from. */
   start?: string;
+  /** The worktree's Python environment, and the user's below it. */
+  layer?: Layer;
 }
 
 export function readBoundary(): Boundary | undefined {

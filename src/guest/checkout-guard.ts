@@ -4,15 +4,17 @@ import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { type ExtensionAPI, getAgentDir, loadProjectContextFiles, parseArgs } from "@earendil-works/pi-coding-agent";
-import { isLink } from "../files.ts";
+import { isLink, realPathOf } from "../files.ts";
 import { isQuestion } from "../gates.ts";
 import { gitMaybe, NO_REDIRECTS } from "../git/git.ts";
-import { isInside, movedPath, resolvePath } from "../paths.ts";
+import { BIN, isVirtualEnvironment, pythonOf } from "../git/packages/environments.ts";
+import { ancestorsOf, isInside, movedPath, resolvePath } from "../paths.ts";
 import { addPromptSection } from "../prompt-section.ts";
 import { present } from "../text.ts";
 import type { Boundary } from "./boundary.ts";
-import { type Command, commandsIn } from "./commands.ts";
-import { changedPlaces, changesStash, installFolder } from "./effects.ts";
+import { commandsIn } from "./commands.ts";
+import { changedPlaces } from "./file-effects.ts";
+import { findSharedChange } from "./shared-git.ts";
 
 /** The text of a command before a word that is run: a separator, then assignments and programs that run others. */
 const BEFORE_PROGRAM =
@@ -25,8 +27,8 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
   const mapping =
     `You work in ${worktree}, a git worktree of ${userRoot}. Where your task names a path in ` +
     `${checkouts.join(" or ")}, read and change the same path in your worktree. Writes to that checkout and commands ` +
-    "that name it are blocked, but you may run programs from its ignored folders, such as .venv/bin/python. " +
-    "Its installed packages are shared with you, so leave them as they are. Do not use git stash.\n" +
+    "that name it are blocked. Installed packages in the worktree are your own, so you may add or change them. " +
+    "Git's stash, configuration, remotes, tags and existing branches are the user's; leave them as they are.\n" +
     `The work in this worktree starts from commit ${start}, so \`git diff ${start}\` shows it. That commit and all ` +
     "below it are the user's, changes that they had not committed included. They are not part of the work: do not " +
     "review, revert, amend or squash them, even if they look unrelated.";
@@ -49,7 +51,7 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
     } = event.input as { path?: string; command?: string; calls?: { cwd?: string }[] };
     const cwd = process.env.PI_SUBAGENT_WORK_FOLDER || ctx.cwd;
     const at = (place?: string) => (place ? trespassAt(resolvePath(place, cwd), boundary) : undefined);
-    const block = (trespass?: Trespass) => trespass && { block: true, reason: reasonFor(trespass, worktree) };
+    const block = (trespass?: Trespass) => trespass && { block: true, reason: reasonFor(trespass, boundary) };
     // Pi 1.10 drops a leading @ from a path.
     if (toolName === "write" || toolName === "edit") return block(at(path) ?? at(path?.replace(/^@/, "")));
     if (toolName === "subagent") return block(calls.map((call) => at(call.cwd)).find(Boolean));
@@ -58,30 +60,25 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
     const commands = commandsIn(command, cwd);
     const trespass = await findTrespass(command, cwd, boundary, commands);
     if (trespass) return block(trespass);
-    if (commands.some(changesStash)) {
-      return { block: true, reason: "The stash is shared with the user; set work aside with a commit instead." };
-    }
-    await unlinkForInstalls(commands, worktree);
-    return undefined;
+    const reason = await findSharedChange(commands, worktree);
+    return reason ? { block: true, reason } : undefined;
   });
-}
-
-/** Takes the user's packages out of the way of each package manager that `commands` run in `worktree`. */
-export async function unlinkForInstalls(commands: Command[], worktree: string): Promise<void> {
-  for (const folder of present(commands.map(installFolder))) {
-    await (await import("../git/packages.ts")).unlinkPackages(worktree, folder);
-  }
 }
 
 interface Trespass {
   /** The absolute path that was given. */
   place: string;
+  /** The checkout or the Python environment that it leads into, and where in that. */
   checkout: string;
-  /** Where it leads, relative to the checkout. */
   path: string;
+  /** The worktree's own place for it. */
+  own: string;
 }
 
-/** The first place in a checkout that a shell script names or changes. A program in an ignored folder is none. */
+/**
+ * The first place of the user's that a shell script names or changes. A program in an ignored folder is none, unless it
+ * is among the packages, of which the worktree has its own.
+ */
 export async function findTrespass(
   script: string,
   cwd: string,
@@ -91,16 +88,26 @@ export async function findTrespass(
   const at = (place: string, followsLink = true) =>
     trespassAt(place, boundary, join(landing(dirname(place)), basename(place))) ??
     (followsLink ? trespassAt(place, boundary) : undefined);
-  for (const { word, before } of wordsOf(script, [boundary.worktree, ...boundary.checkouts])) {
+  const roots = present([boundary.worktree, ...boundary.checkouts, boundary.layer?.source]);
+  for (const { word, before } of wordsOf(script, roots)) {
     const place = resolve(cwd, word);
-    // Reading through the worktree's links to installed packages is what they are for.
+    // A link in the worktree may be read through.
     const trespass = isInside(boundary.worktree, place) ? undefined : at(place);
-    if (trespass && !(BEFORE_PROGRAM.test(before) && (await isIgnored(trespass)))) return trespass;
+    if (!trespass) continue;
+    // The packages below the layer are there to be read.
+    if (!boundary.checkouts.includes(trespass.checkout) && !trespass.path.startsWith(BIN)) continue;
+    if (isAmongPackages(trespass) || !BEFORE_PROGRAM.test(before) || !(await isIgnored(trespass))) return trespass;
   }
   const changes = commands.flatMap((command) =>
     changedPlaces(command).map(({ word, followsLink }) => at(resolve(command.folder, word), followsLink)),
   );
   return changes.find(Boolean);
+}
+
+/** Whether it lies in a `node_modules` or a Python environment. */
+export function isAmongPackages({ checkout, path }: Pick<Trespass, "checkout" | "path">): boolean {
+  const folders = ancestorsOf(join(checkout, path)).filter((folder) => isInside(checkout, folder));
+  return folders.some((folder) => basename(folder) === "node_modules" || pythonOf(folder) !== undefined);
 }
 
 /** Whatever could be a path in a command, inside quoted scripts too. The names in `roots` may hold spaces and the like. */
@@ -116,18 +123,31 @@ function wordsOf(command: string, roots: string[]): { word: string; before: stri
   }));
 }
 
-function trespassAt(place: string, { worktree, checkouts }: Boundary, real = landing(place)): Trespass | undefined {
+function trespassAt(place: string, boundary: Boundary, real = landing(place)): Trespass | undefined {
+  const { worktree, checkouts, layer } = boundary;
+  const trespassIn = (checkout: string, own: string) => {
+    const path = relative(checkout, real);
+    return { place, checkout, path, own: join(own, path) };
+  };
   const checkout = checkouts.find((root) => isInside(root, real));
   // Worktrees lie in the user's checkout when the first release made them, and when Pi's agent folder does.
   const isAmongWorktrees = checkout && isInside(checkout, dirname(worktree)) && isInside(dirname(worktree), real);
-  return checkout && !isAmongWorktrees ? { place, checkout, path: relative(checkout, real) } : undefined;
+  if (isAmongWorktrees) return undefined;
+  const source = layer && realPathOf(layer.source);
+  if (layer && source && isInside(source, real)) {
+    // A conda environment also has programs and files that have nothing to do with Python.
+    const trespass = trespassIn(source, layer.path);
+    if (isVirtualEnvironment(source) || existsSync(trespass.own) || real.includes("site-packages")) return trespass;
+  }
+  return checkout ? trespassIn(checkout, worktree) : undefined;
 }
 
-function reasonFor({ place, checkout, path }: Trespass, worktree: string): string {
-  const fault = `${join(checkout, path)} is in the user's checkout, which you must leave alone`;
+function reasonFor({ place, checkout, path, own }: Trespass, { worktree, checkouts }: Boundary): string {
+  const owner = checkouts.includes(checkout) ? "checkout" : "Python environment";
+  const fault = `${join(checkout, path)} is in the user's ${owner}, which you must leave alone`;
   return isInside(worktree, place)
     ? `${fault}, and ${place} leads there through a link; replace that link with a copy first.`
-    : `${fault}; use ${join(worktree, path)} instead.`;
+    : `${fault}; use ${own} instead.`;
 }
 
 /** Where a write to `path` really goes, whether or not anything is there yet. */

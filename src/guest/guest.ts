@@ -35,7 +35,10 @@ async function takeConfig(guest: Guest) {
   reportIdle(guest);
   if (config.schema) (await import("./typed-result.ts")).requireTypedResult(pi, config.schema);
   const checkout = readBoundary();
-  if (checkout) (await import("./checkout-guard.ts")).guardCheckout(pi, checkout);
+  if (checkout) {
+    (await import("./await-packages.ts")).awaitPackages(guest, checkout.worktree);
+    (await import("./checkout-guard.ts")).guardCheckout(pi, checkout);
+  }
   const boundary = new ToolBoundary(guest, passFlags(guest));
   const { allow, inherited } = config.tools;
   if (inherited ? inherited.git_read : allow?.includes("git_read")) {

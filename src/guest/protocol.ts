@@ -124,7 +124,7 @@ export type GuestEvent =
   | { type: "refused"; cause: string }
   /** Pi has settled, and no extension is about to make it go on. */
   | { type: "idle" }
-  /** The child's own children are at work. */
+  /** The child waits for its own children, or for its worktree's packages. */
   | { type: "waiting" }
   | { type: "note"; text: string }
   | { type: "limit"; outcome: "turn_limit" | "cost_limit"; limit: number }

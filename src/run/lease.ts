@@ -39,10 +39,15 @@ export interface RunWorktree {
   notes: string[];
   /** The spec of a child that works in it. */
   place(spec: ChildSpec): ChildSpec;
+  /** Starts to get its packages. That takes the processor for a while, so the child is launched first. */
+  providePackages(): void;
   /** Whether it is still as one made now would be. A sibling tool call may have edited the user's files. */
   isCurrent(): Promise<boolean>;
-  /** Marks it as in use. An early child does not count, since the run before it must be able to close the worktree. */
-  enter(): Promise<void>;
+  /**
+   * Marks it as in use. An early child does not count, since the run before it must be able to close the worktree.
+   * `onFailure` is called if it turns out later that it cannot have its packages.
+   */
+  enter(onFailure: (error: unknown) => void): Promise<void>;
   close(prompted: boolean): Promise<WorktreeOutcome>;
 }
 
@@ -51,4 +56,5 @@ export interface WorktreeOutcome {
   worktree?: WorktreeResult;
   /** What makes the run a failure, whatever its child said. */
   failure?: string;
+  note?: string;
 }

@@ -143,8 +143,7 @@ export class Run {
     const { child, conversation, worktree } = workspace;
     this.#child = child;
     this.#workFolder = resolve(conversation.cwd, plan.child.guest.workFolder?.path ?? ".");
-    await worktree?.enter();
-    if (this.#end) return;
+    const entering = worktree?.enter((error) => this.#finish("failed", messageOf(error)));
     for (const note of worktree?.notes ?? []) this.#note(note);
     this.#update({ phase: "starting" });
     const spec = workspace.specFor(plan);
@@ -156,7 +155,7 @@ export class Run {
       onOutput: () => watchdog.touch(),
       onRecord: (record) => connection.handle(record),
     });
-    await this.#unlessEnded(starting);
+    await this.#unlessEnded(Promise.all([starting, entering]));
     if (this.#end) return;
 
     if (plan.workplace.isolated && !worktree)
@@ -246,7 +245,8 @@ export class Run {
     const waitsForExit = !completed || this.snapshot.worktree !== undefined;
     const after = waitsForExit || this.snapshot.session?.kept ? undefined : this.#deps.delayExit();
     const released = this.#lease?.release({ prompted, busy: prompted && !completed, after });
-    const { worktree, failure } = (waitsForExit && (await released)) || {};
+    const { worktree, failure, note } = (waitsForExit && (await released)) || {};
+    if (note) this.#note(note);
     const end = failure && completed ? ({ outcome: "failed", cause: failure } as const) : this.#end;
     const answer = this.#connection?.answer(completed);
     const otherFiles = completed ? undefined : await this.#findOtherChanges();

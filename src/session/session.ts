@@ -92,7 +92,10 @@ export class SubagentSession {
       launcher: processLauncher,
       poolSize: () => readSettings(pi.getSettings()).settings.maxConcurrent,
       ask: queueDialogs(ctx),
-      notify: (text) => this.#tellAll(text),
+      worktreesHost: {
+        notify: (text) => this.#tellAll(text),
+        copiesPackages: () => readSettings(pi.getSettings()).settings.copyPackages,
+      },
       onUsage: (record) => pi.appendUsage(record),
       eagerUsage: isChild,
     });

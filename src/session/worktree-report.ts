@@ -55,11 +55,12 @@ export function reportDisposal(action: "apply" | "discard", { branch, root }: So
 }
 
 export function reportUndoing({ branch, root }: Source, undoing: Undoing, cwd: string): string {
-  const { changed, deleted, commits, originals, stillStaged, worktree, trash } = undoing;
+  const { changed, deleted, manifests, commits, originals, stillStaged, worktree, trash } = undoing;
   return present([
     `Undid the apply of ${branch}${elsewhere(" in ", root, cwd)}; ${describeFiles(changed, deleted)}.`,
     stillStaged.length > 0 && `The work is still staged in: ${nameSome(stillStaged)}`,
     commits.length > 0 && `Taken off the branch: ${describeCommits(commits)}`,
+    manifests.length > 0 && describeManifests(manifests),
     originals && describeOriginals(originals),
     worktree
       ? `The work is in its worktree again, to be continued, applied or discarded: ${worktree.path}`
@@ -67,10 +68,12 @@ export function reportUndoing({ branch, root }: Source, undoing: Undoing, cwd: s
   ]).join("\n");
 }
 
-/** Says what is left of a worktree that was to be removed. */
-export function remainsOf({ trashed, otherBranches, removedBranches = [], notRemoved, originals }: Disposal): string[] {
+/** Says what is left to do, and what is left of a worktree that was to be removed. */
+export function remainsOf(disposal: Disposal): string[] {
+  const { trashed, otherBranches, removedBranches = [], notRemoved, manifests, originals } = disposal;
   const refspecs = trashed?.branches.map((name) => shellWord(`${name}:${name}`)).join(" ");
   return present([
+    manifests.length > 0 && describeManifests(manifests),
     notRemoved && `Its worktree was not removed. ${notRemoved}`,
     originals && describeOriginals(originals),
     otherBranches.length > 0 && `Other commits of its own stay on: ${nameSome(otherBranches)}`,
@@ -97,6 +100,10 @@ function describeFiles(all: string[], deleted: string[]): string {
 
 function describeCommits(commits: Disposal["commits"]): string {
   return nameSome(commits.map(({ id, subject }) => `${id.slice(0, 7)} ${JSON.stringify(oneLine(subject, 80))}`));
+}
+
+function describeManifests(files: string[]): string {
+  return `${nameSome(files)} changed, and the checkout's packages did not: the user must install again.`;
 }
 
 function describeOriginals(folder: string): string {

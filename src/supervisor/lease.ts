@@ -88,6 +88,8 @@ export class Lease implements RunLease {
       await rm(budgetFileOf(session.file), { force: true });
     });
     signal.throwIfAborted();
-    return { child: resources.launcher.launch(spec), conversation, worktree, specFor };
+    const child = resources.launcher.launch(spec);
+    worktree?.providePackages();
+    return { child, conversation, worktree, specFor };
   }
 }

@@ -1,11 +1,15 @@
 import { worktreeEnvironment } from "../git/environment.ts";
+import { activeLayer } from "../git/packages/environments.ts";
 import { isIntact, type Worktree, worktreeAt } from "../git/worktree.ts";
 import type { Worktrees } from "../git/worktrees.ts";
 import { BOUNDARY_VARIABLE, type Boundary, readBoundary } from "../guest/boundary.ts";
+import { ignoreError } from "../log.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { RunWorktree } from "../run/lease.ts";
 import type { SessionFile } from "../store/session-file.ts";
 import { nameSome } from "../text.ts";
+
+const SHARED_STATE_CHANGED = "In the user's repository, it or someone else changed these while it ran";
 
 /** Opens the worktree in which the plan's child works. Resolves with undefined when the child works in place. */
 export async function openRunWorktree(
@@ -25,16 +29,23 @@ export async function openRunWorktree(
   }
   const branch = parent.conversations.find(({ id }) => id === session.id)?.branch;
   const setup = parent.settings.worktreeSetup;
-  const options = { name: agent.name, key: session.id, branch, label: call.name, setup, signal };
+  const options = { name: agent.name, key: session.id, branch, label: call.name, setup, signal, defersPackages: true };
   const opened = await worktrees.open(cwd, options);
   return opened && lend(opened, worktrees);
 }
 
 function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
   let worktree = given;
+  let watching: ReturnType<Worktrees["watchSharedState"]> | undefined;
   const { path, branch, base, cwd, root, userRoot, leftOut = [] } = worktree;
   const checkouts = [...new Set([root, ...(readBoundary()?.checkouts ?? []), userRoot])];
-  const boundary: Boundary = { worktree: path, userRoot, checkouts, start: base.slice(0, 12) };
+  const boundary: Boundary = {
+    worktree: path,
+    userRoot,
+    checkouts,
+    start: base.slice(0, 12),
+    layer: activeLayer(worktree),
+  };
   const env = { ...worktreeEnvironment(worktree), [BOUNDARY_VARIABLE]: JSON.stringify(boundary) };
   return {
     location: { path, branch, summary: "" },
@@ -43,10 +54,13 @@ function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
       process: { ...process, cwd },
       guest: { ...guest, env: { ...guest.env, ...env } },
     }),
+    providePackages: () => void worktrees.packages.provide(worktree),
     isCurrent: async () => isIntact(worktree) && (await worktrees.isCurrent(worktree)),
-    async enter() {
+    async enter(onFailure) {
       if (!worktree.hold) worktree = worktrees.holds.take(worktree);
-      await worktrees.noteStart(worktree);
+      worktrees.packages.provide(worktree).catch(onFailure);
+      watching = worktrees.watchSharedState(worktree);
+      await watching;
     },
     async close(prompted) {
       worktrees.holds.release(worktree);
@@ -55,7 +69,9 @@ function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
       const failure = isIntact(worktree)
         ? undefined
         : `Its worktree ${path} was deleted or cut off from git while it ran, so only its earlier commits are safe.`;
-      return { worktree: await worktrees.close(worktree), failure };
+      const changes = await watching?.then((describe) => describe()).catch(ignoreError("comparing git's shared state"));
+      const note = changes?.length ? `${SHARED_STATE_CHANGED}: ${nameSome(changes)}` : undefined;
+      return { worktree: await worktrees.close(worktree), failure, note };
     },
   };
 }

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { UsageRecord } from "@earendil-works/pi-coding-agent";
 import type { Launcher } from "../child/child.ts";
 import type { BootSpec } from "../child/spec.ts";
-import type { Worktrees } from "../git/worktrees.ts";
+import type { Worktrees, WorktreesHost } from "../git/worktrees.ts";
 import { ignoreError } from "../log.ts";
 import type { Plan } from "../plan/plan.ts";
 import { Run, type RunDeps, type RunOptions } from "../run/run.ts";
@@ -26,8 +26,7 @@ interface SupervisorOptions {
   launcher: Launcher;
   poolSize(): number;
   ask: RunDeps["ask"];
-  /** Tells the user and the main agent something that is no run's result. */
-  notify(text: string): void;
+  worktreesHost: WorktreesHost;
   onUsage(record: UsageRecord): void;
   /** Whether usage is reported as it happens, not when a run ends. A child does, since it may be killed and has a cost limit. */
   eagerUsage: boolean;
@@ -52,13 +51,13 @@ export class Supervisor {
   readonly #finished = new Map<string, Snapshot>();
   readonly #unreleased = new Set<Promise<unknown>>();
   readonly #listeners = new Set<(changed: Snapshot) => void>();
-  readonly #notify: SupervisorOptions["notify"];
+  readonly #worktreesHost: WorktreesHost;
   #worktrees: Promise<Worktrees> | undefined;
   readonly #closed = new AbortController();
 
   constructor(options: SupervisorOptions) {
     this.agentDir = options.agentDir;
-    this.#notify = options.notify;
+    this.#worktreesHost = options.worktreesHost;
     this.scratch = new Scratch(options.sessionId, options.usesCommand ? agentTempFolder(this.agentDir) : undefined);
     for (const root of [tmpdir(), agentTempFolder(this.agentDir)]) this.track(sweepScratch(root));
     this.track(sweepTrash(this.agentDir));
@@ -92,7 +91,7 @@ export class Supervisor {
   /** The git code loads on first need. */
   worktrees(): Promise<Worktrees> {
     this.#worktrees ??= import("../git/worktrees.ts").then(
-      ({ Worktrees }) => new Worktrees(this.agentDir, this.#notify),
+      ({ Worktrees }) => new Worktrees(this.agentDir, this.#worktreesHost),
     );
     return this.#worktrees;
   }

@@ -74,7 +74,7 @@ function describe(flow: Flow, lead = ""): Section[] {
     { status: total, body: [] },
     ...flow.units.map((unit) => ({
       status: `\n[${oneLine(unit.spec.id, 100)}] ${unit.stage}:`,
-      body: aboutUnit(unit),
+      body: [...aboutUnit(unit), ...(unit.implementer?.snapshot.notes ?? []).map((note) => `Note: ${note}`)],
     })),
     ...(flow.blocked ? [{ status: repair, body: [] }] : []),
   ];

@@ -2,12 +2,11 @@ import { existsSync, rmSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { contentText } from "@earendil-works/pi-ai";
 import type { BashToolDetails } from "@earendil-works/pi-coding-agent";
+import { ownProgram } from "../flow/programs.ts";
 import { type Command, commandLine } from "../flow/units.ts";
-import { ownSearchFolders } from "../git/environment.ts";
+import { ownSearchFolders, packageVariables } from "../git/environment.ts";
 import { gitMaybe } from "../git/git.ts";
 import type { Worktree } from "../git/worktree.ts";
-import { unlinkForInstalls } from "../guest/checkout-guard.ts";
-import { commandsIn } from "../guest/commands.ts";
 import { movedPath } from "../paths.ts";
 import { shellWord } from "../shell.ts";
 import { tetherCommands } from "../tether.ts";
@@ -24,7 +23,7 @@ export async function validate(
   { ctx, signal }: Invocation,
 ): Promise<string | undefined> {
   const line = commandLine({ ...command, command: await locateProgram(command.command, worktree) });
-  await unlinkForInstalls(commandsIn(line, worktree.cwd), worktree.path);
+  const variables = Object.entries(packageVariables(worktree)).map(([name, value]) => `${name}=${shellWord(value)} `);
   const searchPaths = ownSearchFolders(worktree).map(
     ([name, folders]) => `${name}=${shellWord(folders)}"\${${name}:+${delimiter}$${name}}" `,
   );
@@ -36,7 +35,10 @@ export async function validate(
   };
   const stopTethering = tetherCommands();
   const options = { signal: AbortSignal.any([flooded.signal, ...(signal ? [signal] : [])]), onUpdate: watch };
-  const input = { command: `cd ${shellWord(worktree.cwd)} && ${searchPaths.join("")}${line}`, timeout };
+  const input = {
+    command: `cd ${shellWord(worktree.cwd)} && ${[...variables, ...searchPaths].join("")}${line}`,
+    timeout,
+  };
   const { result, isError } = await ctx.executeTool("bash", input, options).finally(stopTethering);
   watch(result);
   // Pi writes long output to a file that nobody removes.
@@ -48,8 +50,10 @@ export async function validate(
   return `Validation ${flooded.signal.aborted ? `printed over ${MAX_OUTPUT_MB} MB` : "failed"}: ${line}\n${output}`;
 }
 
-/** A program in an ignored folder, such as .venv/bin/python, is only in the user's checkout. */
-async function locateProgram(program: string, { userRoot, path, cwd }: Worktree): Promise<string> {
+/** A program in an ignored folder other than the packages', such as a build's output, is only in the user's checkout. */
+async function locateProgram(given: string, worktree: Worktree): Promise<string> {
+  const { userRoot, path, cwd } = worktree;
+  const program = ownProgram(given, worktree);
   if (!program.includes("/") || existsSync(resolve(cwd, program))) return program;
   const users = resolve(movedPath(cwd, path, userRoot), program);
   return existsSync(users) && (await gitMaybe(userRoot, ["check-ignore", "--", users])) ? users : program;

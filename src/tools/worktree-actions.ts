@@ -40,7 +40,7 @@ export async function undo(session: SubagentSession, input: Input, invocation: I
   const cwd = await checkMayChange(session, input);
   const worktrees = await supervisor.worktrees();
   const branch = supervisor.snapshot(id)?.worktree?.branch ?? id;
-  const plan = worktrees.findLanding(branch, ancestorsOf(cwd).find(isCheckout))?.plan;
+  const plan = (await worktrees.findLanding(branch, ancestorsOf(cwd).find(isCheckout)))?.plan;
   if (!plan) {
     const advice = `send the id of the run or the branch that was applied, within 14 days`;
     throw new Error(`There is no apply of "${clip(id, 100)}" to undo; ${advice}.`);

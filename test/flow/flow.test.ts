@@ -110,6 +110,26 @@ describe("subagent_flow", () => {
     expect(box.git("worktree", "list").split("\n")).toHaveLength(2);
   });
 
+  test("keeps nothing that validation built", async ({ box }) => {
+    box.repository({ ".gitignore": "dist/\n*.key\n" });
+    const validation = sh("mkdir -p dist; echo built | tee dist/a dist/b");
+    const units = [
+      unit(box, "one", { validation }, `mkdir dist; touch dist/a own.key one; ${COMMIT} one`),
+      unit(box, "none", { validation }, "true"),
+    ];
+    const { text } = await flow(box.start(), ...units);
+    expect([text.match(/files\/ folder: .*/g), box.git("branch")]).toEqual([["files/ folder: own.key"], "* main"]);
+  });
+
+  test("leaves no validation running, and no index in .git, when Pi is killed as a command starts", async ({ box }) => {
+    box.repository();
+    const pi = box.start();
+    flow(pi, unit(box, "one", { validation: sh(`kill -9 ${pi.process.pid}; sleep 600`) })).catch(() => {});
+    await pi.exited;
+    await until(() => box.processes().length === 0);
+    expect(box.files(join(box.cwd, ".git"), /^[^/]*index/)).toEqual([join(box.cwd, ".git/index")]);
+  });
+
   test("commits what an implementer left, with the hooks of an ignored core.hooksPath", async ({ box }) => {
     box.repository({ ".gitignore": ".husky/_\n" });
     chmodSync(box.write(".husky/_/pre-commit", '#!/bin/sh\n! test -f bad || { echo "No bad files"; exit 1; }'), 0o755);
@@ -466,8 +486,7 @@ describe("the user, during a flow,", () => {
     const pending = flow(pi, unit(box, "one"), two);
     pending.catch(() => {});
     await until(() => existsSync(reached));
-    // A command can get this far before Pi has tied it to its own life. Pi's next reply comes after that.
-    if (how === "SIGKILL") await pi.send("get_state").then(() => pi.process.kill(how));
+    if (how === "SIGKILL") pi.process.kill(how);
     else await Promise.all([pi.write({ type: "abort" }), pi.send("get_state")]);
     // Git is never interrupted, so its hooks must be let go.
     if (stage === "rebasing" || stage === "merging") box.write(go, "");

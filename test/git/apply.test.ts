@@ -117,14 +117,14 @@ describe("discard", () => {
   });
 
   test("never lets git delete a folder that has links in it", async ({ box, worktrees }) => {
-    box.repository({ ".gitignore": "node_modules/\n", "a/package.json": {} });
-    box.write("a/node_modules/dep/index.js", "dep");
-    const { worktree } = await worktrees.work("test -L a/node_modules/dep; touch b");
+    box.repository();
+    box.write("../outside/index.js", "dep");
+    const { worktree } = await worktrees.work(`ln -s ${box.root}/outside link`);
     const spy = `#!/bin/sh\ncase "$*" in *"worktree remove"*) ls ${worktree.path} > ${box.root}/seen;; esac\nPATH=${box.env.PATH} exec git "$@"`;
     chmodSync(box.write("../bin/git", spy), 0o755);
     process.env.PATH = `${box.root}/bin:${box.env.PATH}`;
     await worktrees.discard(worktree);
-    expect([box.read("../seen"), box.read("a/node_modules/dep/index.js")]).toEqual(["", "dep"]);
+    expect([box.read("../seen"), box.read("../outside/index.js")]).toEqual(["", "dep"]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync, renameSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, vi } from "vitest";
 import { branches, COMMIT, test } from "./fixture.ts";
@@ -8,37 +8,12 @@ const has = (program) => !spawnSync(program, ["--version"]).error;
 const script = (box, path, text) => chmodSync(box.write(path, `#!/bin/sh\n${text}\n`), 0o755);
 
 describe("a new worktree", () => {
-  test("lies outside the project, and finds the root's packages and programs", async ({ box, worktrees }) => {
-    box.repository({ ".gitignore": "node_modules/\n", "package.json": {} });
-    box.write("node_modules/dep/index.js", "module.exports = 7;");
-    script(box, "node_modules/.bin/tool", "echo tool");
-    const { worktree, output, result } = await worktrees.work(`node -p 'require("dep")'; node_modules/.bin/tool`);
-    expect([output, result]).toEqual(["7\ntool", undefined]);
-    expect(worktree.path.startsWith(join(box.agentDir, "worktrees"))).toBe(true);
-    expect(readdirSync(box.cwd)).toEqual([".git", ".gitignore", "node_modules", "package.json"]);
-    expect(box.files(join(box.cwd, "node_modules"), /tool|index/)).toHaveLength(2);
-  });
-
-  test("runs pnpm's programs, those of the workspace from its own copy", async ({ box, worktrees }) => {
-    box.repository({ ".gitignore": "node_modules/\n", "app/package.json": {}, "cli/bin.sh": "echo user" });
-    box.write("node_modules/.pnpm/dep@1/bin.sh", "echo dep");
-    const shim = (code) => `basedir=$(dirname "$0")\nexec sh "$basedir/../../../${code}" "$@"`;
-    script(box, "app/node_modules/.bin/dep", shim("node_modules/.pnpm/dep@1/bin.sh"));
-    script(box, "app/node_modules/.bin/cli", shim("cli/bin.sh"));
-    const { output } = await worktrees.work("echo 'echo child' > cli/bin.sh; cd app/node_modules; .bin/dep; .bin/cli");
-    expect(output).toBe("dep\nchild");
-  });
-
-  test("has Windows' programs as files that find their code", async ({ box, worktrees }) => {
-    box.repository({ ".gitignore": "node_modules/\n", "package.json": {} });
-    box.write("node_modules/dep/bin.js", "");
-    box.write("node_modules/.bin/dep.cmd", '"%_prog%" "%dp0%\\..\\dep\\bin.js" %*');
-    box.write("node_modules/.bin/dep.ps1", '& "node$exe" "$basedir/../dep/bin.js" $args');
-    const list = "find . -type f | sort | xargs awk 1; ls ../../../node_modules/dep";
-    expect((await worktrees.work(`cd node_modules/.bin; ${list}`)).output.split("\n")).toEqual([
-      '"%_prog%" "%dp0%\\..\\..\\..\\node_modules\\dep\\bin.js" %*',
-      '& "node$exe" "$basedir/../../../node_modules/dep/bin.js" $args',
-      "bin.js",
+  test("lies outside the project", async ({ box, worktrees }) => {
+    box.repository();
+    const { worktree } = await worktrees.work("true");
+    expect([worktree.path.startsWith(join(box.agentDir, "worktrees")), readdirSync(box.cwd)]).toEqual([
+      true,
+      [".git", "a.txt"],
     ]);
   });
 
@@ -109,19 +84,17 @@ describe("a new worktree", () => {
     },
   );
 
-  test.runIf(has("python3")).for([
-    ["a path file", "src/pkg", "_pkg.pth", (root) => `${root}/src\n`],
-    ["an import hook", "pkg", "__editable___pkg_finder.py", (root) => `MAPPING = {'pkg': '${root}/pkg'}\n`],
-    ["a renamed folder", "lib", "__editable___pkg_finder.py", (root) => `MAPPING = {'pkg': '${root}/lib'}\n`],
-  ])("has Python import its own code, for an install by %s", async ([, folder, file, text], { box, worktrees }) => {
-    box.repository({ [`${folder}/__init__.py`]: "who = 'user'\n", ".gitignore": "__pycache__/\n" });
-    const venv = join(box.root, "env");
-    execFileSync("python3", ["-m", "venv", "--without-pip", venv]);
-    box.write(join(box.files(join(venv, "lib"), /site-packages$/)[0], file), text(box.cwd));
-    vi.stubEnv("VIRTUAL_ENV", venv);
-    const python = `${venv}/bin/python -c 'import pkg; print(pkg.who)'`;
-    const { output, result } = await worktrees.work(`echo "who = 'child'" > ${folder}/__init__.py; cd /; ${python}`);
-    expect([output, result.summary]).toEqual(["child", expect.stringMatching(/1 file changed[^\n]*$/)]);
+  test.runIf(has("git-lfs"))("has the pointer of an LFS object that cannot be fetched", async ({ box, worktrees }) => {
+    box.repository();
+    box.git("lfs", "install", "--local");
+    box.git("lfs", "track", "*.bin");
+    box.commit({ "gone.bin": "gone" });
+    box.git("remote", "add", "origin", join(box.root, "nowhere"));
+    rmSync(join(box.cwd, ".git/lfs/objects"), { recursive: true });
+    box.write("gone.bin", `${box.git("show", "HEAD:gone.bin")}\n`);
+    box.commit({ "here.bin": "here" });
+    const { worktree, output } = await worktrees.work("cat here.bin; head -c 7 gone.bin");
+    expect([output, worktree.leftOut]).toEqual(["hereversion", ["gone.bin (LFS)"]]);
   });
 
   test("does not wait for a job that the set-up command leaves behind", async ({ box, worktrees }) => {
@@ -140,21 +113,4 @@ test("a copied link leads into the worktree, and its target comes along", async 
     "user\n",
     "Only in the worktree: .env.local",
   ]);
-});
-
-test("a package that the root's scripts name by path is there, also after the project has moved", async ({
-  box,
-  worktrees,
-}) => {
-  box.repository({
-    ".gitignore": "node_modules/\n",
-    "package.json": { scripts: { test: "node node_modules/@a/tool/bin.js" } },
-  });
-  box.write("node_modules/@a/tool/bin.js", "console.log(require('indirect'))");
-  box.write("node_modules/indirect/index.js", "module.exports = 'ran'");
-  const script = "node node_modules/@a/tool/bin.js; node -p 'require(`indirect`)'; touch work";
-  const { worktree, output } = await worktrees.work(script);
-  renameSync(box.cwd, join(box.root, "moved"));
-  const continued = await worktrees.open(join(box.root, "moved"), { name: "work", branch: worktree.branch });
-  expect([output, worktrees.sh(continued, script)]).toEqual(["ran\nran", "ran\nran"]);
 });

@@ -7,10 +7,10 @@ import { test } from "../support/test.ts";
 
 describe("a child in a worktree", () => {
   test("is told how paths map, and cannot write to the checkout or name it", async ({ box }) => {
-    const start = box.repository({ ".gitignore": "node_modules/\n.venv/\n", "a.txt": "a\n", "app/package.json": {} });
+    const start = box.repository({ ".gitignore": "node_modules/\nbuild/\n", "a.txt": "a\n" });
     box.write("a.txt", "uncommitted\n");
     box.write("app/node_modules/dep/index.js", "dep");
-    chmodSync(box.write(".venv/bin/python", "#!/bin/sh\necho ran"), 0o755);
+    chmodSync(box.write("build/tool", "#!/bin/sh\necho ran"), 0o755);
     const write = (path) => call("write", { path, content: "child" });
     const attempts = [
       write(join(box.cwd, "a.txt")),
@@ -18,8 +18,8 @@ describe("a child in a worktree", () => {
       bash(`cd ${box.cwd} && git commit -am Child`),
       delegate({ agent: "general", cwd: box.cwd, prompt: "Commit" }),
       write("app/node_modules/dep/index.js"),
-      bash("echo child > app/node_modules/dep/new.js"),
-      bash(`${box.cwd}/.venv/bin/python`),
+      bash("cd app/node_modules/dep; cat ../../node_modules/dep/index.js"),
+      bash(`${box.cwd}/build/tool`),
       write("own.txt"),
     ];
     const prompt = box.model.script(...attempts, "Done.");
@@ -28,7 +28,7 @@ describe("a child in a worktree", () => {
     expect(system).toContain(`You work in ${path}, a git worktree of ${box.cwd}.`);
     expect(results.slice(0, 7)).toEqual(
       [`use ${path}/a.txt instead`, `use ${path}/a.txt instead`, `use ${path} instead`, `use ${path} instead`]
-        .concat("through a link", "through a link", "ran")
+        .concat("Successfully wrote", "child", "ran")
         .map((text) => expect.stringContaining(text)),
     );
     const state = [box.read("a.txt"), box.read("app/node_modules/dep/index.js"), box.git("rev-parse", "HEAD")];
@@ -65,15 +65,19 @@ test.for([
   ["echo x >dangling", "missing.txt"],
   ["'ROOT/tracked.sh'", "tracked.sh"],
   ["rm 'ROOT/.venv/bin/python'", ".venv/bin/python"],
-  ["'ROOT/.venv/bin/python' 'ROOT/a.txt'", "a.txt"],
-  ["cd sub && A=1 timeout 60 'ROOT/.venv/bin/python' -m pytest", undefined],
-  ["source 'ROOT/.venv/bin/activate'; PATH='ROOT/.venv/bin':$PATH pytest", undefined],
+  ["'ROOT/build/tool' 'ROOT/a.txt'", "a.txt"],
+  ["cd sub && A=1 timeout 60 'ROOT/build/tool' -m pytest", undefined],
+  ["source 'ROOT/build/env.sh'; PATH='ROOT/build':$PATH tool", undefined],
+  ["'ROOT/.venv/bin/python' -m pytest", ".venv/bin/python"],
+  ["source 'ROOT/.venv/bin/activate'", ".venv/bin/activate"],
+  ["'ROOT/node_modules/.bin/tsc'", "node_modules/.bin/tsc"],
   ["ls 'ROOT-other' 'ROOT.bak' /tmp / ..", undefined],
   [`echo ${"x".repeat(300)} https://example.com/a`, undefined],
 ])("what the command %j names in the checkout is %j", async ([command, path], { box }) => {
   const [root, worktree] = [join(box.root, "my project"), join(box.root, "worktrees/one")];
-  box.write(join(root, ".gitignore"), ".venv/\n");
+  box.write(join(root, ".gitignore"), ".venv/\nbuild/\nnode_modules/\n");
   box.write(join(root, ".venv/bin/python"), "");
+  box.write(join(root, "build/tool"), "");
   box.git("init", "-q", root);
   mkdirSync(worktree, { recursive: true });
   symlinkSync(root, join(box.root, "alias"));
@@ -82,46 +86,32 @@ test.for([
   expect((await findTrespass(command.replaceAll("ROOT", root), worktree, boundary))?.path).toBe(path);
 });
 
-test("a child in a worktree can neither write through a link by other ways, nor use the shared stash", async ({
+test("a child in a worktree leaves git's shared state alone, and the result names what got through", async ({
   box,
 }) => {
-  box.repository({ ".gitignore": "node_modules/\n", "a.txt": "a\n", "web/package.json": {} });
-  box.write("web/node_modules/dep/index.js", "dep");
-  box.write("a.txt", "stashed\n");
-  box.git("stash");
+  box.repository();
+  box.git("branch", "keep");
+  box.git("branch", "gone");
   const attempts = [
-    "cd web && echo more >> node_modules/dep/index.js",
-    "sed -i s/dep/child/ web/node_modules/dep/index.js",
-    "echo child | tee web/node_modules/dep/index.js",
-    "cp a.txt web/node_modules/dep/index.js",
-    "rm -r web/node_modules/dep/index.js",
-    "true; git --no-pager -C . stash pop",
-    "cd web; sed -n 1p ../a.txt; grep -i dep node_modules/dep/index.js; echo 'no git stash'; git stash list --format=%gd",
-    "cp web/node_modules/dep/index.js copy && rm web/node_modules/dep && cat copy",
+    ["git stash", "The stash is shared"],
+    ["git config user.email child@example.com", "configuration is shared"],
+    ["git remote add up ../up", "Remotes are shared"],
+    ["git tag v1", "Tags are shared"],
+    ["git branch -D keep", "The branch keep is shared"],
+    ["git branch own && git checkout -qb other && git checkout -q - && echo made", "made"],
+    ["git branch -D own other", "Deleted branch other"],
+    ["mkdir app && cd app && git init -q && git config a.b c && echo own", "own"],
+    ["git -C app config a.b d && rm -rf app && echo own", "own"],
+    ["echo 'git config core.hooksPath x; git tag v2; git branch -D gone' | sh", "Deleted branch gone"],
   ];
-  const prompt = box.model.script(...attempts.map(bash), "Done.");
-  await box.start().delegate({ agent: "implementer", prompt });
+  const userCommits = () => {
+    box.commit({ mine: "" });
+    return "Done.";
+  };
+  const prompt = box.model.script(...attempts.map(([command]) => bash(command)), userCommits);
+  const { text } = await box.start().delegate({ agent: "implementer", prompt });
   expect(box.model.requestsFor(prompt).at(-1).results).toEqual(
-    [...Array(5).fill("through a link"), "The stash is shared", "a\ndep\nno git stash\nstash@{0}", "dep"].map((text) =>
-      expect.stringContaining(text),
-    ),
+    attempts.map(([, said]) => expect.stringContaining(said)),
   );
-  expect(box.read("web/node_modules/dep/index.js")).toBe("dep");
-});
-
-test("a package manager in a worktree finds no link to the user's packages", async ({ box }) => {
-  box.repository({ ".gitignore": "node_modules/\n", "web/package.json": {}, "api/package.json": {} });
-  for (const name of ["web/node_modules/dep", "web/node_modules/@a/b", "api/node_modules/dep"])
-    box.write(`${name}/x`, "");
-  chmodSync(box.write("../bin/npm", "#!/bin/sh\nfind .. -type l | sort"), 0o755);
-  const prompt = box.model.script(
-    bash("npm install; cd web && npm test | tail -3"),
-    bash("cd web && npm --silent rebuild"),
-    "Done.",
-  );
-  await box.start([], { env: { PATH: `${box.root}/bin:${box.env.PATH}` } }).delegate({ agent: "implementer", prompt });
-  expect(box.model.requestsFor(prompt).at(-1).results).toEqual([
-    expect.stringContaining("../api/node_modules/dep\n../web/node_modules/@a/b\n../web/node_modules/dep\n"),
-    "../api/node_modules/dep\n",
-  ]);
+  expect(text).toMatch(/while it ran: branch gone \(removed\), tag v2 \(added\), config core.hookspath \(added\)$/);
 });

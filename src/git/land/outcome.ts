@@ -4,7 +4,10 @@ import { listCommits } from "../history.ts";
 import { nameOf } from "../trees.ts";
 import type { Landed } from "./transaction.ts";
 
-export const NOTHING_LANDED: Landing = { applied: [], deleted: [], commits: [] };
+const MANIFEST =
+  /(^|\/)(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun|uv|poetry|pdm|Pipfile)\.lock|bun\.lockb|pyproject\.toml|setup\.(py|cfg)|requirements[^/]*\.txt|Pipfile|environment\.ya?ml)$/;
+
+export const NOTHING_LANDED: Landing = { applied: [], deleted: [], manifests: [], commits: [] };
 
 /** What a caller is told of a landing. It never rejects, since the landing stands. */
 export async function describeLanding(root: string, { files, head, originals }: Landed): Promise<Landing> {
@@ -13,6 +16,7 @@ export async function describeLanding(root: string, { files, head, originals }: 
   return {
     applied: files.map(nameOf),
     deleted: files.filter(({ after }) => !after).map(nameOf),
+    manifests: files.filter(({ path }) => MANIFEST.test(path)).map(nameOf),
     commits: commits ?? [{ id: head?.to ?? "", subject: "" }],
     committedOn: head?.branch,
     originals,

@@ -1,19 +1,21 @@
 // The record of one landing. It is written before the first file moves, and goes to the trash when all have.
 
-import { lstatSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../../errors.ts";
-import { textOf } from "../../files.ts";
+import { replaceFile } from "../../files.ts";
+import { forEachInSlices } from "../../waiting.ts";
 import type { Change } from "../trees.ts";
 
 /** What a landing's folder holds. */
 export const PARTS = {
   /** The plan, while the landing is under way. */
-  plan: "plan.json",
+  plan: "plan.jsonl",
   /** The plan, once all of it is done. */
-  landed: "landed.json",
+  landed: "landed.jsonl",
   /** The plan, once `undo` has taken it back. */
-  undone: "undone.json",
+  undone: "undone.jsonl",
   /** The new files, before they move into the checkout. */
   staged: "staged",
   /** The files that were moved out of the checkout. */
@@ -49,9 +51,25 @@ export interface LandingPlan extends Move {
   hidden: string[];
 }
 
-export function readPlan(folder: string, part: string): LandingPlan | undefined {
-  const json = textOf(join(folder, part));
-  return json ? JSON.parse(json) : undefined;
+/** A plan is stored with a line of JSON for each item of these, so that a long one is read and written in slices. */
+const LISTS = ["files", "index", "work"] as const;
+
+export async function writePlan(folder: string, plan: LandingPlan): Promise<void> {
+  const lines = [JSON.stringify({ ...plan, files: [], index: [], work: plan.work && [] })];
+  for (const list of LISTS) await forEachInSlices(plan[list] ?? [], (item) => lines.push(JSON.stringify([list, item])));
+  await replaceFile(join(folder, PARTS.plan), lines.join("\n"));
+}
+
+export async function readPlan(folder: string, part: string): Promise<LandingPlan | undefined> {
+  const file = join(folder, part);
+  if (!existsSync(file)) return undefined;
+  const [first = "", ...lines] = (await readFile(file, "utf8")).split("\n");
+  const plan: LandingPlan = JSON.parse(first);
+  await forEachInSlices(lines, (line) => {
+    const [list, item]: [(typeof LISTS)[number], Change] = JSON.parse(line);
+    plan[list]?.push(item);
+  });
+  return plan;
 }
 
 /** Text that changes when the file is written or replaced, and not when it is moved. */

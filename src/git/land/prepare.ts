@@ -3,7 +3,7 @@
 import { chmodSync, constants, copyFileSync, mkdirSync, readdirSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import { nameSome, present } from "../../text.ts";
+import { nameSome } from "../../text.ts";
 import { allSettled, forEachInSlices } from "../../waiting.ts";
 import { type GitOptions, git, gitError, gitList, listInput, type Repository, runGit } from "../git.ts";
 import { withIndexCopy } from "../snapshot.ts";
@@ -144,9 +144,11 @@ function keepPermissions(original: Buffer, staged: Buffer, { before, after }: Ch
 
 /** Saves what `undo` needs from git. */
 export async function packObjects(root: string, folder: string, { files, index, work = [] }: Move): Promise<void> {
-  const entries = [...files, ...index, ...work].flatMap(({ before, after }) => [before, after]);
-  const ids = new Set(present(entries.map((entry) => !isSubmodule(entry) && entry?.id)));
-  const input = [...ids].map((id) => `${id}\n`).join("");
+  const ids = new Set<string>();
+  await forEachInSlices([...files, ...index, ...work], ({ before, after }) => {
+    for (const entry of [before, after]) if (entry && !isSubmodule(entry)) ids.add(`${entry.id}\n`);
+  });
+  const input = [...ids].join("");
   const args = ["pack-objects", "--quiet", "--window=0", "--compression=1", join(folder, "pack")];
   const name = await git(root, args, { input, config: ["pack.packSizeLimit=0"] });
   await rename(join(folder, `pack-${name}.pack`), join(folder, PARTS.objects));

@@ -33,14 +33,14 @@ export async function recoverLandings(repo: Repository): Promise<string[]> {
     // If its owner is only suspended, each of its next steps now fails.
     const folder = join(landings, randomUUID());
     await rename(found, folder);
-    const plan = readPlan(folder, PARTS.plan);
+    const plan = await readPlan(folder, PARTS.plan);
     if (plan && !(await hasBranchMoved(repo.root, plan))) {
       const note = await rollBack(repo, folder, plan);
       notes.push(`Landing ${plan.source} in ${repo.root} was cut short, and has been taken back.`, ...note);
       continue;
     }
     if (plan) await markLanded(folder);
-    const landed = readPlan(folder, PARTS.landed);
+    const landed = await readPlan(folder, PARTS.landed);
     if (landed) await finish(repo, folder, landed).catch(ignoreError("finishing a landing"));
     else await deleteFolder(repo.agentDir, folder);
     if (plan) notes.push(`Landing ${plan.source} in ${repo.root} was cut short, and has been finished.`);

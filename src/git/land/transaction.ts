@@ -7,15 +7,14 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../../errors.ts";
-import { replaceFile } from "../../files.ts";
 import { ignoreError } from "../../log.ts";
 import { createIgnoredFolder, deleteFolder } from "../../trash.ts";
-import { allSettled } from "../../waiting.ts";
+import { allSettled, forEachInSlices } from "../../waiting.ts";
 import { type Checkout, checkoutAt, type GitOptions, git, gitDirOf, listInput, type Repository } from "../git.ts";
 import { isAnyFiltered, stageVisibleFiles, withIndexCopy } from "../snapshot.ts";
 import { type Change, type IndexOptions, nameOf, placeOf } from "../trees.ts";
 import { followUp, hasBranchMoved, moveBranch, moveIndex } from "./git-state.ts";
-import { CheckoutChanged, type LandingPlan, type Move, PARTS, Refusal, readPlan, statsOf } from "./plan.ts";
+import { CheckoutChanged, type LandingPlan, type Move, PARTS, Refusal, readPlan, statsOf, writePlan } from "./plan.ts";
 import { confirmUnchanged, type Earlier, inspectTargets, packObjects, stageFiles } from "./prepare.ts";
 import { finish, landingsFolder, markLanded, recoverLandings, removeLandingsFolder, rollBack } from "./settle.ts";
 import { swapFiles } from "./swap.ts";
@@ -99,9 +98,11 @@ async function landUnderLock(repo: Repository, request: LandingRequest): Promise
 /** The tree of the checkout's files, with those of `wanted` that git would pass over. */
 async function readFiles(root: string, options: GitOptions, wanted: Change[] = []): Promise<string> {
   const { tree } = await stageVisibleFiles(root, options);
-  const present = wanted
-    .map(({ path }) => path)
-    .filter((path) => statsOf(placeOf(root, path))?.isDirectory() === false);
+  const present: string[] = [];
+  await forEachInSlices(
+    wanted,
+    ({ path }) => statsOf(placeOf(root, path))?.isDirectory() === false && present.push(path),
+  );
   if (present.length === 0) return tree;
   await git(root, ["update-index", "--add", "-z", "--stdin"], { ...options, input: listInput(present), raw: true });
   return git(root, ["write-tree"], options);
@@ -127,7 +128,7 @@ async function carryOut(repo: Repository, request: LandingRequest, move: Move, o
     ]);
     request.signal?.throwIfAborted();
     const plan = { ...move, ...targets, files, root, source: request.source, time: Date.now() };
-    await replaceFile(join(folder, PARTS.plan), JSON.stringify(plan));
+    await writePlan(folder, plan);
     await commitPlan(repo, folder, plan);
 
     // The work has landed. What is not tidied now, the next landing tidies.
@@ -161,7 +162,7 @@ async function commitPlan(repo: Repository, folder: string, plan: LandingPlan): 
 /** Reverses a landing that failed with `cause`. */
 async function abandon(repo: Repository, { notify }: LandingContext, folder: string, cause: unknown): Promise<void> {
   try {
-    const plan = readPlan(folder, PARTS.plan);
+    const plan = await readPlan(folder, PARTS.plan);
     if (plan) for (const note of await rollBack(repo, folder, plan)) notify(note);
     else await deleteFolder(repo.agentDir, folder).catch(ignoreError("removing a landing's folder"));
   } catch (error) {

@@ -30,12 +30,13 @@ export interface PastLanding {
 }
 
 /** The latest landing of the work on `branch` that has not been undone. */
-export function findLanding(agentDir: string, branch: string): PastLanding | undefined {
-  const landings = trashEntries(agentDir, basename(branch)).flatMap((entry) => {
-    const plan = readPlan(join(entry, IN_TRASH), PARTS.landed);
-    return plan?.source === branch && plan.work ? { entry, plan } : [];
-  });
-  return landings.sort((a, b) => a.plan.time - b.plan.time).at(-1);
+export async function findLanding(agentDir: string, branch: string): Promise<PastLanding | undefined> {
+  let latest: PastLanding | undefined;
+  for (const entry of trashEntries(agentDir, basename(branch))) {
+    const plan = await readPlan(join(entry, IN_TRASH), PARTS.landed);
+    if (plan?.source === branch && plan.work && plan.time > (latest?.plan.time ?? 0)) latest = { entry, plan };
+  }
+  return latest;
 }
 
 /** Throws, with nothing changed, when that would cost the user a later edit or commit. */
