@@ -7,15 +7,16 @@ import type { ApplyOptions, Disposal, Landing, Undoing, WorktreeOptions, Worktre
 import { ignoreError } from "../log.ts";
 import { nameSome } from "../text.ts";
 import { allSettled, oneAtATime, unlessAborted } from "../waiting.ts";
-import { moveBase, startOf } from "./base.ts";
+import { moveBase } from "./base.ts";
 import { forgetDamaged, planWorktree, registerWorktree, slugOf, worktreesFolder } from "./create.ts";
-import { checkGitVersion, checkoutAt, git, gitMaybe, tipOf } from "./git.ts";
+import { patchOf, shortStatOf } from "./diff.ts";
+import { checkGitVersion, checkoutAt } from "./git.ts";
 import { Holds } from "./holds.ts";
 import { applyWork, markApplied } from "./land/apply.ts";
 import { fastForward } from "./land/fast-forward.ts";
-import { describeLanding, NOTHING_LANDED } from "./land/outcome.ts";
+import { describeLanding, describeUndoing, NOTHING_LANDED } from "./land/outcome.ts";
 import { type Move, Refusal } from "./land/plan.ts";
-import { type Selection, selectChanges } from "./land/select.ts";
+import type { Selection } from "./land/select.ts";
 import { type Landed, type LandingContext, recover } from "./land/transaction.ts";
 import { findLanding, type PastLanding, undoLanding, withoutChanges } from "./land/undo.ts";
 import { noteBranches, recordOwnBranches } from "./own-branches.ts";
@@ -28,7 +29,7 @@ import { setUpWorktree } from "./set-up.ts";
 import { describeChanges, readSharedState } from "./shared-state.ts";
 import { visibleFiles } from "./snapshot.ts";
 import { changes } from "./stage.ts";
-import { diffTrees, editTree, nameOf } from "./trees.ts";
+import { nameOf } from "./trees.ts";
 import { isIntact, listWorktrees, type Worktree } from "./worktree.ts";
 
 /** What the tools add to the library's options. */
@@ -144,26 +145,12 @@ export class Worktrees {
     return worktrees.map((each) => (each.root === checkout?.root ? each : { ...each, root: each.userRoot }));
   }
 
-  /** The size of the work on its branch, such as "2 files changed, 5 insertions(+)". */
-  async shortStat(worktree: Worktree): Promise<string> {
-    const { root, branch } = worktree;
-    const tip = await gitMaybe(root, ["rev-parse", "--verify", `refs/heads/${branch}`]);
-    const start = tip && (await startOf(worktree, tip).catch(ignoreError("measuring a worktree's work")));
-    return start ? (await git(root, ["diff-tree", "-r", "-M", "--shortstat", start, tip])).trim() : "";
+  shortStat(worktree: Worktree): Promise<string> {
+    return shortStatOf(worktree);
   }
 
-  /** Its work as a patch, uncommitted files included. Changes nothing. */
-  async diff(worktree: Worktree, selection: Selection = {}): Promise<string> {
-    const { root, path, branch } = worktree;
-    const checkout = isIntact(worktree) ? await checkoutAt(path) : undefined;
-    const head = checkout?.head ?? (await tipOf(root, branch));
-    const start = await startOf(worktree, head);
-    let tree = checkout ? (await visibleFiles(this.#agentDir, checkout)).tree : head;
-    if (selection.paths) {
-      const selected = selectChanges(worktree, await diffTrees(root, start, tree), selection);
-      tree = await editTree({ root, agentDir: this.#agentDir }, start, selected);
-    }
-    return git(root, ["diff-tree", "-p", "-M", "--stat", start, tree]);
+  diff(worktree: Worktree, selection: Selection = {}): Promise<string> {
+    return patchOf(this.#agentDir, worktree, selection);
   }
 
   /** Merges its work into its checkout, and removes it. If any of it cannot land, this throws and changes nothing. */
@@ -230,23 +217,7 @@ export class Worktrees {
         throw error instanceof Refusal ? new Error(`Nothing was undone, because ${error.reason}`) : error;
       });
       const worktree = await this.#takeWorkBack(landing, existing).catch(ignoreError("restoring a worktree"));
-      const {
-        applied: changed,
-        deleted,
-        manifests,
-        originals,
-      } = await describeLanding(repo.root, { ...landed, head: undefined });
-      const { commits } = await describeLanding(repo.root, landing.plan);
-      return {
-        changed,
-        deleted,
-        manifests,
-        originals,
-        commits,
-        stillStaged: landed.stillStaged,
-        worktree,
-        trash: landing.entry,
-      };
+      return { ...(await describeUndoing(repo.root, landing.plan, landed)), worktree, trash: landing.entry };
     });
   }
 

@@ -13,11 +13,7 @@ describe("nothing is left behind", () => {
   test.for(["SIGKILL", "SIGTERM", "SIGSTOP"])("after %s to a child that runs a command", async (name, { box }) => {
     const pi = box.start();
     const pending = pi.delegate({ agent: "general", prompt: box.model.script(bash(LONG)) });
-    await until(
-      () =>
-        sleeping(box).length === 1 &&
-        box.processes().filter(({ command }) => command.startsWith("/bin/sh -c read")).length === 2,
-    );
+    await until(() => sleeping(box).length === 1);
     signal(box.children()[0].pid, name);
     if (name === "SIGSTOP") await pi.send("abort");
     const cause = {

@@ -22,3 +22,10 @@ export async function describeLanding(root: string, { files, head, originals }: 
     originals,
   };
 }
+
+/** `undone` is the landing that has taken `earlier` back. */
+export async function describeUndoing(root: string, earlier: Landed, undone: Landed & { stillStaged: string[] }) {
+  const { applied, deleted, manifests, originals } = await describeLanding(root, { ...undone, head: undefined });
+  const { commits } = await describeLanding(root, earlier);
+  return { changed: applied, deleted, manifests, originals, commits, stillStaged: undone.stillStaged };
+}

@@ -11,7 +11,9 @@ import type { Worktree } from "../worktree.ts";
 import { copyNodePackages } from "./node.ts";
 import { removeOldLinks } from "./old-links.ts";
 import { lacksLayer, makeLayers } from "./python.ts";
-import { READY, statusFileOf, waitForPackages } from "./status.ts";
+import { READY, statusFileOf } from "./status.ts";
+
+const POLL_MS = 100;
 
 export class PackageProvider {
   readonly #agentDir: string;
@@ -48,12 +50,12 @@ export class PackageProvider {
   async #run(worktree: Worktree, signal: AbortSignal): Promise<void> {
     const file = statusFileOf(worktree.path);
     const isAnothers = (owner: string) => owner !== ownName() && isRunning(owner);
-    while (isAnothers(textOf(file))) await sleep(100, undefined, { signal });
+    while (isAnothers(textOf(file))) await sleep(POLL_MS, undefined, { signal });
     writeFileSync(file, ownName());
     let status = "";
     try {
       // The checkout may be a worktree that is still getting its own.
-      await waitForPackages(worktree.root, signal);
+      while (isRunning(textOf(statusFileOf(worktree.root)))) await sleep(POLL_MS, undefined, { signal });
       const [ignored] = await allSettled([listIgnored(worktree.root), removeOldLinks(this.#agentDir, worktree)]);
       await allSettled([
         makeLayers(worktree, ignored, signal),

@@ -14,7 +14,7 @@ export function statusFileOf(worktree: string): string {
   return join(gitDirOf(worktree) ?? join(worktree, ".git"), "subagent-packages");
 }
 
-/** Resolves at once for a checkout that is none of our worktrees. `onWait` is called about once a second. */
+/** A child may be on another machine, so it waits for the word and not for the process. `onWait` is called about once a second. */
 export async function waitForPackages(worktree: string, signal?: AbortSignal, onWait?: () => void): Promise<void> {
   const file = statusFileOf(worktree);
   for (let polls = 1; existsSync(file) && textOf(file) !== READY; polls++) {

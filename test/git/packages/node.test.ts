@@ -2,6 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, symlinkSync 
 import { join } from "node:path";
 import { describe, expect, vi } from "vitest";
 import { withRoom } from "../../../src/git/packages/room.ts";
+import { statusFileOf } from "../../../src/git/packages/status.ts";
 import { Worktrees } from "../../../src/git/worktrees.ts";
 import { bash, call } from "../../support/model.ts";
 import { until } from "../../support/sandbox.ts";
@@ -142,6 +143,8 @@ describe("a worktree's node_modules", () => {
     project(box);
     const outer = await worktrees.open(box.cwd, { name: "outer" });
     mkdirSync(join(outer.path, "node_modules/added"));
+    // Nobody is going to finish a copy that was cut short there.
+    box.write(statusFileOf(outer.path), "");
     const inner = await new Worktrees(box.agentDir).open(outer.path, { name: "inner" });
     expect(worktrees.sh(inner, "ls node_modules")).toBe("added\ndep");
   });
