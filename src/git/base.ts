@@ -1,11 +1,13 @@
 // The commit that a worktree's work is measured from, and how it moves.
 
 import { basename } from "node:path";
-import { ignoreError } from "../log.ts";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { git, gitMaybe, isAncestor } from "./git.ts";
-import { commitTree, mergeCommits } from "./trees.ts";
+import { mergeAdjacent } from "./merge-lines.ts";
+import { commitsMovedOnto } from "./reflog.ts";
+import { commitTree } from "./trees.ts";
 import { carriesChanges } from "./user-work.ts";
-import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
+import { isIntact, refreshed, updateRecord, type Worktree } from "./worktree.ts";
 
 /** The subjects of the commits that this extension makes. The commits are known by them, so they never change. */
 export const SUBJECTS = {
@@ -18,27 +20,49 @@ export const SUBJECTS = {
 const PINS = "refs/subagent";
 
 /** The commit that the work in `tip` is measured from. */
-export async function startOf(worktree: Worktree, tip: string): Promise<string> {
-  const { root, base } = await withMergedBase(worktree, tip);
+export async function startOf(given: Worktree, tip: string): Promise<string> {
+  const worktree = await withMergedBase(given, tip);
+  const { root, base } = worktree;
   if (tip === base) return base;
-  const [common, ofUser, ofUserAtStart] = await Promise.all([
+  const [common, broughtIn] = await Promise.all([
     gitMaybe(root, ["merge-base", base, tip]),
-    gitMaybe(root, ["merge-base", "HEAD", tip]),
-    gitMaybe(root, ["merge-base", "HEAD", base]),
+    commitsBroughtIn(worktree, tip),
   ]);
   if (!common) throw new Error(`The branch ${worktree.branch} shares no history with the commit that it started from.`);
   // A child that left the base behind may have dropped what is in it, or have squashed that into its own commits.
-  const start = common === base || (await carriesChanges(root, common, base, tip)) ? base : common;
-  return ofUser && ofUser !== ofUserAtStart ? withUserCommit(worktree, start, ofUser) : start;
+  let start = common === base || (await carriesChanges(root, common, base, tip)) ? base : common;
+  for (const commit of broughtIn) {
+    if (await isUsersCommit(worktree, commit)) start = await withCommit(root, start, commit);
+  }
+  return start;
 }
 
-/** The commits that the child merged from the user's branch, or rebased on, are not its work either. */
-async function withUserCommit({ root }: Worktree, start: string, commit: string): Promise<string> {
+/** The commits in `tip` that the child merged or rebased on. */
+async function commitsBroughtIn(worktree: Worktree, tip: string): Promise<string[]> {
+  const { root, path, base } = worktree;
+  const [listed, targets] = await Promise.all([
+    gitMaybe(root, ["rev-list", "--parents", tip, `^${base}`, "--"]),
+    isIntact(worktree) ? commitsMovedOnto(path) : new Set<string>(),
+  ]);
+  const commits = (listed ?? "").split("\n").map((line) => line.split(" "));
+  const merged = new Set(commits.flatMap((ids) => ids.slice(2)));
+  return commits.flatMap(([id = ""]) => (merged.has(id) || targets.has(id) ? id : []));
+}
+
+/** Whether the user's branch has the commit, or had it before they amended it. To merge any other branch is work. */
+async function isUsersCommit({ root, userBranch }: Worktree, commit: string): Promise<boolean> {
+  if (await isAncestor(root, commit, "HEAD")) return true;
+  const log = userBranch && (await gitMaybe(root, ["rev-list", "--walk-reflogs", `refs/heads/${userBranch}`, "--"]));
+  return Boolean(log && (log.includes(commit) || (await isAncestor(root, commit, `refs/heads/${userBranch}`))));
+}
+
+/** A commit with the changes of both. Where they conflict, the user has committed another version than `start` has. */
+async function withCommit(root: string, start: string, commit: string): Promise<string> {
   const common = await gitMaybe(root, ["merge-base", start, commit]);
-  if (common === commit) return start;
+  if (!common || common === commit) return start;
   if (common === start) return commit;
-  const merged = await mergeCommits(root, start, commit).catch(ignoreError("merging the user's commits"));
-  return merged?.isClean ? commitTree(root, merged.tree, [start, commit], SUBJECTS.checkout) : commit;
+  const { tree } = await mergeAdjacent({ root, agentDir: getAgentDir() }, common, start, commit, true);
+  return commitTree(root, tree, [start, commit], SUBJECTS.checkout);
 }
 
 /** A commit that the work conflicted with becomes the base once the work contains it. */

@@ -4,7 +4,7 @@ import { basename, join, resolve } from "node:path";
 import { digest } from "../digest.ts";
 import { createIgnoredFolder, moveToTrash } from "../trash.ts";
 import { pin, SUBJECTS, unpinOrphans } from "./base.ts";
-import { type Checkout, claimFolder, git, gitDirOf, gitMaybe } from "./git.ts";
+import { type Checkout, claimFolder, currentBranch, git, gitDirOf, gitMaybe } from "./git.ts";
 import { visibleFiles } from "./snapshot.ts";
 import { commitTree } from "./trees.ts";
 import { branchFor, type Worktree, worktreeAt, writeRecord } from "./worktree.ts";
@@ -20,9 +20,12 @@ export async function planWorktree(agentDir: string, checkout: Checkout, slug: s
   const userRoot = worktreeAt(root)?.userRoot ?? root;
   const project = slugOf(basename(userRoot), digest([userRoot], 8));
   const path = join(await realpath(await createIgnoredFolder(worktreesFolder(agentDir))), project, slug);
-  const { tree, leftOut } = commit ? { tree: checkout.tree, leftOut: [] } : await visibleFiles(agentDir, checkout);
+  const [{ tree, leftOut }, userBranch] = await Promise.all([
+    commit ? { tree: checkout.tree, leftOut: [] } : visibleFiles(agentDir, checkout),
+    currentBranch(root),
+  ]);
   const visible = tree === checkout.tree ? head : await commitTree(root, tree, [head], SUBJECTS.userWork);
-  const place = { root, userRoot, path, cwd: path, branch: branchFor(path) };
+  const place = { root, userRoot, userBranch, path, cwd: path, branch: branchFor(path) };
   return { ...place, base: commit ?? visible, needsSetUp: true, from: { head, tree }, leftOut };
 }
 

@@ -1,13 +1,12 @@
 // The environment in which programs run a worktree's code and packages, and never the checkout's.
 
-import { existsSync } from "node:fs";
-import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { realPathOf } from "../files.ts";
 import { isInside, movedPath } from "../paths.ts";
 import { present } from "../text.ts";
-import { ceilings, excludeEnvironment } from "./git.ts";
+import { ceilings, excludeEnvironment, gitList } from "./git.ts";
 import { activeLayer, BIN } from "./packages/environments.ts";
-import type { Worktree } from "./worktree.ts";
+import { besideOf, type Worktree } from "./worktree.ts";
 
 const SEARCH_PATHS = ["PATH", "NODE_PATH", "PYTHONPATH"];
 
@@ -23,21 +22,28 @@ function gitEnvironment({ path }: Worktree): Record<string, string> {
 }
 
 /**
- * Points Python's tools at the worktree's layer. By default pnpm and uv install hard links to a store, and so to the
+ * Points Python's tools at the worktree's layer. By default pnpm, bun and uv install hard links to a store, and so to the
  * user's own files, through which an edit would reach those.
  */
 export function packageVariables(worktree: Worktree): Record<string, string> {
   const layer = activeLayer(worktree);
-  const usesPnpm = [worktree.cwd, worktree.path].some((folder) => existsSync(join(folder, "pnpm-lock.yaml")));
+  // npm warns of pnpm's variable, and gates see those of a validation, so each is set only where it matters.
+  const uses = (lockfile: string) => worktree.lockfiles?.some((name) => name.startsWith(lockfile)) ?? true;
   return {
-    ...(layer && { VIRTUAL_ENV: layer.path, UV_LINK_MODE: "copy" }),
+    ...(layer && { VIRTUAL_ENV: layer.path }),
     ...(layer && process.env.UV_PROJECT_ENVIRONMENT && { UV_PROJECT_ENVIRONMENT: layer.path }),
+    ...((layer || uses("uv.lock")) && { UV_LINK_MODE: "copy" }),
     // Since version 11 pnpm reads the second.
-    ...(usesPnpm && {
-      npm_config_package_import_method: "clone-or-copy",
-      pnpm_config_package_import_method: "clone-or-copy",
-    }),
+    ...(uses("pnpm-lock") && { npm_config_package_import_method: "copy", pnpm_config_package_import_method: "copy" }),
+    // Bun has no such variable, so it gets a store of its own.
+    ...(uses("bun.lock") && { BUN_INSTALL_CACHE_DIR: join(besideOf(worktree), "bun") }),
   };
+}
+
+/** What `packageVariables` goes by. */
+export async function listLockfiles(path: string): Promise<string[]> {
+  const patterns = ["pnpm-lock.yaml", "uv.lock", "bun.lock", "bun.lockb"].map((name) => `:(glob)**/${name}`);
+  return [...new Set((await gitList(path, ["ls-files", "-z", "--", ...patterns])).map((file) => basename(file)))];
 }
 
 /** For each search path, its name and the worktree's folders that must come first, if there are any. */

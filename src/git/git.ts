@@ -33,7 +33,7 @@ export interface GitOptions {
   signal?: AbortSignal;
   /** What git reads from stdin. Long lists go here, since a command line is limited. */
   input?: string | Buffer;
-  /** More input, which is sent only once the output has `after`. Should Pi die first, git never gets it. */
+  /** More input, which is sent only once the output has `after`. Should Pi die first, git never gets it. No output is returned. */
   reply?: { after: string; input: string };
   /** Makes each character of the input and the output one byte, since names and contents need not be UTF-8. */
   raw?: boolean;
@@ -108,6 +108,7 @@ export async function runGit(root: string, args: string[], options: GitOptions =
   // A hook's background job holds stderr open, so only what git wrote before its exit is awaited.
   await nextTurn();
   (child.stderr as unknown as { unref?(): void }).unref?.();
+  if (reply) stdout = "";
   return { code, stdout: raw ? stdout : stdout.replace(/\n$/, ""), stderr };
 }
 

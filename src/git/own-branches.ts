@@ -1,13 +1,15 @@
 // The branches that a child made. All worktrees share their branches, so these would otherwise stay with the user.
 
+import { appendFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { replaceFile, textOf } from "../files.ts";
-import { currentBranch, git, gitMaybe } from "./git.ts";
+import { currentBranch, git, gitDirOf, gitMaybe } from "./git.ts";
 import { refreshed, updateRecord, type Worktree, worktreeAt } from "./worktree.ts";
 
 /** The repository's branches as they were when the worktree's present use began. */
 const BEFORE_FILE = "subagent-branches.json";
+const ANNOUNCED_FILE = "subagent-new-branches";
 
 /** Tips by branch name. */
 type Branches = Record<string, string>;
@@ -29,7 +31,7 @@ export async function recordOwnBranches(worktree: Worktree): Promise<void> {
     if (isOwn) ownBranches[name] = tip;
   }
   if (JSON.stringify(ownBranches) !== JSON.stringify(known)) await updateRecord(worktree, { ownBranches });
-  await rm(join(gitDir, BEFORE_FILE), { force: true });
+  for (const file of [BEFORE_FILE, ANNOUNCED_FILE]) await rm(join(gitDir, file), { force: true });
 }
 
 /** The child's branches that nobody has moved or checked out since. Without `withWork`, only those that `tip` contains. */
@@ -67,25 +69,29 @@ async function listBranches(root: string): Promise<Branches> {
   return Object.fromEntries(lines.map((line) => line.split(" ")));
 }
 
+/** The child's guard calls this before a command that makes a branch, since git does not log where that was run. */
+export async function announceBranch(path: string, name: string): Promise<void> {
+  const gitDir = gitDirOf(path);
+  const isTaken = await gitMaybe(path, ["rev-parse", "--verify", "--quiet", `refs/heads/${name}`]);
+  if (gitDir && !isTaken) appendFileSync(join(gitDir, ANNOUNCED_FILE), `${name}\n`);
+}
+
 /** The user and other children make branches at the same time, so a new one is not enough. */
-async function wasMadeIn({ path, branch }: Worktree, name: string): Promise<boolean> {
+async function wasMadeIn({ path, branch, gitDir }: Worktree, name: string): Promise<boolean> {
+  if (textOf(join(gitDir, ANNOUNCED_FILE)).split("\n").includes(name)) return true;
   const [own, moves] = await Promise.all([readLog(path, `refs/heads/${name}`), readLog(path, "HEAD")]);
   const [first] = own;
   if (!first) return false;
   const isRenamed = own.some(({ reason }) => reason.startsWith(`Branch: renamed refs/heads/${branch} to`));
   if (isRenamed) return (await currentBranch(path)) === name;
-  if (first.reason === `branch: Created from ${branch}`) return true;
-  const isSwitch = ({ time, reason }: (typeof moves)[number]) =>
-    reason.startsWith("checkout: ") && reason.endsWith(` to ${name}`) && Math.abs(time - first.time) <= 1;
-  const isCommit = ({ commit, reason }: (typeof moves)[number]) =>
-    reason.startsWith("commit") && commit === first.commit;
-  return moves.some(isSwitch) || (first.reason === "branch: Created from HEAD" && moves.some(isCommit));
+  const switches = moves.filter(({ reason }) => reason.startsWith("checkout: ") && reason.endsWith(` to ${name}`));
+  return switches.some(({ time }) => Math.abs(time - first.time) <= 1);
 }
 
 /** Oldest first. Times are in seconds. */
 async function readLog(path: string, ref: string) {
-  const format = ["--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
+  const format = ["--no-show-signature", "--date=unix", "--format=%gd %gs"];
   const log = (await gitMaybe(path, ["log", "--walk-reflogs", ...format, ref, "--"])) ?? "";
-  const entries = Array.from(log.matchAll(/^(\w+) \S*@\{(\d+)\} ?(.*)/gm));
-  return entries.map(([, commit, time, reason = ""]) => ({ commit, time: Number(time), reason })).reverse();
+  const entries = Array.from(log.matchAll(/^\S*@\{(\d+)\} ?(.*)/gm));
+  return entries.map(([, time, reason = ""]) => ({ time: Number(time), reason })).reverse();
 }

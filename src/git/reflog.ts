@@ -4,6 +4,8 @@ import { git, isAncestor } from "./git.ts";
 interface Move {
   commit: string;
   isCheckout: boolean;
+  /** Whether a rebase began at the commit, or a merge went straight to it. */
+  isOnto: boolean;
   /** Whether the move made the commit, as against going to one that was there. */
   isNew: boolean;
 }
@@ -25,6 +27,10 @@ export async function foreignBase(path: string, own: string): Promise<string | u
   return undefined;
 }
 
+export async function commitsMovedOnto(path: string): Promise<Set<string>> {
+  return new Set((await readMoves(path)).flatMap(({ commit, isOnto }) => (isOnto ? commit : [])));
+}
+
 export async function madeCommit(path: string, commit: string): Promise<boolean> {
   return madeIn(await readMoves(path)).has(commit);
 }
@@ -39,6 +45,7 @@ async function readMoves(path: string): Promise<Move[]> {
     const [, commit = "", reason = ""] = /^(\w+) ?(.*)/.exec(entry) ?? [];
     // Our own detaching of HEAD gives no reason. To merge a branch is work, even by a fast-forward.
     const isNew = !/^($|checkout: |reset: |pull.*: Fast-forward$|(pull|rebase).* \(start\): )/.test(reason);
-    return { commit, isCheckout: reason.startsWith("checkout: "), isNew };
+    const isOnto = /^(merge|pull).*: Fast-forward$|^(pull|rebase).* \(start\): /.test(reason);
+    return { commit, isCheckout: reason.startsWith("checkout: "), isOnto, isNew };
   });
 }

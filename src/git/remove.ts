@@ -7,11 +7,10 @@ import { createTrashEntry, deleteFolder, move } from "../trash.ts";
 import { unpinCommands } from "./base.ts";
 import { git } from "./git.ts";
 import { removableBranches } from "./own-branches.ts";
-import { draftsOf } from "./packages/node.ts";
 import type { SavedWork } from "./save.ts";
 import { checkedOutSubmodules, detachSubmodule } from "./submodules.ts";
 import { isUnnameable } from "./unsaved.ts";
-import { IN_PROJECT_FOLDER, isIntact, type Worktree } from "./worktree.ts";
+import { besideOf, IN_PROJECT_FOLDER, isIntact, type Worktree } from "./worktree.ts";
 
 /** What a removed worktree leaves in its trash entry. */
 export const TRASHED = { bundle: "commits.bundle", files: "files", removal: "worktree.json" };
@@ -48,7 +47,7 @@ export async function removeWorktree(agentDir: string, worktree: Worktree, work:
   const trashed = await trashWork(agentDir, worktree, work, removedBranches, options.entry);
   // Git never gets to delete the folder, since Git for Windows deletes through any link in it.
   await deleteFolder(agentDir, path);
-  if (existsSync(draftsOf(worktree))) await deleteFolder(agentDir, draftsOf(worktree));
+  if (existsSync(besideOf(worktree))) await deleteFolder(agentDir, besideOf(worktree));
   for (const forget of forgetSubmodules) await forget();
   await git(root, ["worktree", "remove", path]);
   const input = `delete refs/heads/${branch} ${work.tip}\n${unpinCommands(worktree)}`;

@@ -9,6 +9,7 @@ import { currentBranch, git, gitMaybe, headOf, isAncestor, tipOf } from "./git.t
 import { recordOwnBranches, sideBranchOf } from "./own-branches.ts";
 import { commitsSwitchedFrom, foreignBase, madeCommit } from "./reflog.ts";
 import { changes, needsStaging, stageForCommit } from "./stage.ts";
+import { shareSubmoduleCommits } from "./submodules.ts";
 import { commitTree, mergeCommits, OWN_IDENTITY } from "./trees.ts";
 import { unsavedWork } from "./unsaved.ts";
 import { isIntact, refreshed, type Worktree } from "./worktree.ts";
@@ -45,6 +46,7 @@ export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise
     currentBranch(path),
     commitsSwitchedFrom(path),
     recordOwnBranches(worktree),
+    shareSubmoduleCommits(path),
   ]);
   const isOnBranch = checkedOut === branch;
   // What a rebase stopped at goes on a side branch, and so is never applied.

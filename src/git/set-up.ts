@@ -8,7 +8,7 @@ import { tethered } from "../tether.ts";
 import { clip } from "../text.ts";
 import { unlessAborted } from "../waiting.ts";
 import { SUBJECTS } from "./base.ts";
-import { worktreeEnvironment } from "./environment.ts";
+import { listLockfiles, worktreeEnvironment } from "./environment.ts";
 import { type Checkout, git, gitError, NO_REDIRECTS, runGit, WITHOUT_LFS_ERRORS } from "./git.ts";
 import { copyLocalFiles } from "./local-files.ts";
 import { changes, stageAll } from "./stage.ts";
@@ -33,7 +33,7 @@ export async function setUpWorktree(checkout: Checkout, worktree: Worktree, opti
   await mkdir(cwd, { recursive: true });
   await addSubmodules(checkout.root, path);
   worktree.leftOut = [...leftOut, ...unfetched, ...(await copyLocalFiles(checkout, path))];
-  await disownUnsavedFiles(worktree);
+  [worktree.lockfiles] = await Promise.all([listLockfiles(path), disownUnsavedFiles(worktree)]);
 
   if (setup) {
     await unlessAborted(options.providePackages(), signal);

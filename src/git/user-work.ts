@@ -1,37 +1,34 @@
 // What a child did to the changes that the user had not committed.
 
+import { git } from "./git.ts";
 import { type Hunk, hunksOf, isSameHunk } from "./hunks.ts";
 import { byPath, type Change, diffTrees, isRegularFile, isSameEntry, nameOf } from "./trees.ts";
 
 /**
- * Names those of the user's `uncommitted` changes that further `changes` to their files would take out: whole
+ * Names those of the user's `uncommitted` changes that further `changes`, between the two `trees`, would take out: whole
  * files, and hunks as `file:line`. To edit them, build on them or move them is not to take them out.
  */
-export async function findTakenOut(root: string, uncommitted: Change[], changes: Change[]): Promise<string[]> {
+export async function findTakenOut(root: string, uncommitted: Change[], changes: Change[], trees: string[]) {
   const users = byPath(uncommitted);
-  const pairs = changes.flatMap((child) => {
-    const user = users.get(child.path);
-    return user ? { user, child } : [];
-  });
-  if (pairs.length === 0) return [];
-  const userChanges = pairs.map(({ user }) => user);
-  const [userHunks, allHunks] = await Promise.all([hunksOf(root, userChanges), hunksOf(root, changes)]);
-  const childHunks = new Map(changes.map(({ path }, index) => [path, allHunks[index] ?? []]));
-  const linesAddedBy = (isMeant: (change: Change) => boolean) =>
-    new Set(meaningful(changes.filter(isMeant).flatMap(({ path }) => addedIn(childHunks.get(path)))));
-  const [inNewFiles, anywhere] = [linesAddedBy(({ before }) => !before), linesAddedBy(() => true)];
-  const newFiles = new Set(changes.map(({ before, after }) => !before && after?.id));
+  const touching = changes.filter(({ path }) => users.has(path));
+  if (touching.length === 0) return [];
+  const childs = touching.every(({ after }) => after) ? touching : await followRenames(root, touching, changes, trees);
+  const userChanges = childs.flatMap(({ path }) => users.get(path) ?? []);
+  const [userHunks, childHunks, allHunks] = await Promise.all([
+    hunksOf(root, userChanges),
+    hunksOf(root, childs),
+    hunksOf(root, changes),
+  ]);
+  const anywhere = new Set(meaningful(addedIn(allHunks.flat())));
 
-  return pairs.flatMap(({ user, child }, index) => {
-    const [hunks, edits] = [userHunks[index] ?? [], childHunks.get(child.path) ?? []];
-    const inSameFile = child.after ? new Set(meaningful(addedIn(edits))) : inNewFiles;
-    // One line may well stand in another file by chance.
-    const hasMoved = (lines: string[]) => hasMost(inSameFile, lines) || (lines.length > 1 && hasMost(anywhere, lines));
-    const lost = hunks.filter((hunk) => isTakenOut(hunk, edits, hasMoved));
+  return childs.flatMap((child, index) => {
+    const user = userChanges[index] as Change;
+    const [hunks, edits] = [userHunks[index] ?? [], childHunks[index] ?? []];
+    const inSameFile = new Set(meaningful(addedIn(edits)));
+    const lost = hunks.filter((hunk) => isTakenOut(hunk, edits, inSameFile, anywhere));
     const name = nameOf(child);
     if (!child.after || isSameEntry(child.after, user.before)) {
-      const isRenamed = !child.after && newFiles.has(user.after?.id);
-      return isRenamed || (hunks.length > 0 && lost.length === 0) ? [] : `${name} (${describeWhole(user)})`;
+      return hunks.length > 0 && lost.length === 0 ? [] : `${name} (${describeWhole(user)})`;
     }
     // Nothing shows whether a new binary file builds on the old one.
     const isReplaced = edits.length === 0 && user.after && child.after.id !== user.after.id;
@@ -40,6 +37,15 @@ export async function findTakenOut(root: string, uncommitted: Change[], changes:
     const losesMode = areFiles && user.before?.mode !== user.after?.mode && child.after.mode === user.before?.mode;
     return [...(losesMode ? [`${name} (its mode)`] : []), ...lost.map(({ newStart }) => `${name}:${newStart + 1}`)];
   });
+}
+
+/** Gives each of `some` that git takes for renamed the content that it has under its new name. */
+async function followRenames(root: string, some: Change[], all: Change[], trees: string[]): Promise<Change[]> {
+  const args = ["diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", ...trees];
+  const renames = (await git(root, args, { raw: true })).matchAll(/R\d+\0([^\0]+)\0([^\0]+)\0/g);
+  const changes = byPath(all);
+  const contents = new Map(Array.from(renames, ([, from, to = ""]) => [from, changes.get(to)?.after]));
+  return some.map((change) => ({ ...change, after: change.after ?? contents.get(change.path) }));
 }
 
 /** The paths of the user's `uncommitted` changes that the child's `work` has moved into what is to be `committed`. */
@@ -56,10 +62,12 @@ export async function findMovedInto(root: string, uncommitted: Change[], work: C
   const lines = new Set(meaningful(addedIn(committedHunks.flat())));
   const files = new Set(committed.map(({ after }) => after?.id));
   return touched.flatMap(({ path, after }, index) => {
-    const removed = new Set(meaningful(childHunks[index]?.flatMap((hunk) => hunk.removed) ?? []));
-    const isMoved = (own: string[]) => hasMost(removed, own) && hasMost(lines, own);
+    const isMoved = (hunk: Hunk) => {
+      const removed = editsAt(hunk, childHunks[index] ?? []).flatMap((edit) => edit.removed);
+      return [new Set(meaningful(removed)), lines].every((known) => hasMost(known, meaningful(hunk.added)));
+    };
     const isRenamed = after && !edits[index]?.after && files.has(after.id);
-    return isRenamed || userHunks[index]?.some(({ added }) => isMoved(meaningful(added))) ? path : [];
+    return isRenamed || userHunks[index]?.some(isMoved) ? path : [];
   });
 }
 
@@ -68,12 +76,16 @@ function describeWhole({ before, after }: Change): string {
   return after ? "all changes" : "its deletion";
 }
 
-/** `edits` are the child's to the file that has the user's `hunk`. */
-function isTakenOut(hunk: Hunk, edits: Hunk[], hasMoved: (lines: string[]) => boolean): boolean {
-  const end = hunk.newStart + hunk.added.length;
-  const touching = edits.filter(
-    ({ oldStart, removed }) => oldStart <= end && oldStart + removed.length >= hunk.newStart,
+/** Those of the child's `edits` to a file that overlap the user's `hunk` in it, or border on it. */
+function editsAt({ newStart, added }: Hunk, edits: Hunk[]): Hunk[] {
+  return edits.filter(
+    ({ oldStart, removed }) => oldStart <= newStart + added.length && oldStart + removed.length >= newStart,
   );
+}
+
+/** The two sets have the lines that the child adds to this file, and to any. */
+function isTakenOut(hunk: Hunk, edits: Hunk[], inSameFile: Set<string>, anywhere: Set<string>): boolean {
+  const touching = editsAt(hunk, edits);
   const removed = touching.flatMap((edit) => edit.removed);
   const added = touching.flatMap((edit) => edit.added);
   const isRestored = hunk.removed.length > 0 && includesAll(added, hunk.removed);
@@ -85,7 +97,10 @@ function isTakenOut(hunk: Hunk, edits: Hunk[], hasMoved: (lines: string[]) => bo
   if (!includesAll(meaningful(removed), own)) return false;
   if (isRestored) return true;
   const changesLineAgain = hunk.removed.length > 0 && hunk.added.length === 1 && added.length > 0;
-  return !(changesLineAgain || hasMoved(own) || sharesMostWords(own, added));
+  // One line may well stand in another file by chance, so it counts as moved only with the lines around it.
+  const block = own.length > 1 ? own : meaningful(removed);
+  const hasMoved = hasMost(inSameFile, own) || (block.length > 1 && hasMost(anywhere, own) && hasMost(anywhere, block));
+  return !(changesLineAgain || hasMoved || sharesMostWords(own, added));
 }
 
 /** Whether `tip`, which does not descend from `base`, has any of the changes from `common` to `base` all the same. */

@@ -21,6 +21,10 @@ interface WorktreeRecord {
   userRoot: string;
   /** The commit that work in it starts from. */
   base: string;
+  /** The branch that the checkout was on when the worktree was made. */
+  userBranch?: string;
+  /** The names of the lockfiles that it was made with, at any depth. */
+  lockfiles?: string[];
   /** A commit that the work conflicted with. It becomes the base once the work contains it. */
   nextBase?: string;
   /** Where version 0.2 kept the size and times of each file that the set-up left and no commit holds. */
@@ -74,6 +78,11 @@ export function isIntact({ path, gitDir }: Worktree): boolean {
   return gitDirOf(path) === gitDir;
 }
 
+/** A folder beside the worktree, for files that are no part of it and go with it. */
+export function besideOf({ path }: Worktree): string {
+  return `${path}.packages`;
+}
+
 export function branchFor(path: string): string {
   return `subagent/${basename(path)}`;
 }
@@ -85,8 +94,7 @@ export function refreshed(worktree: Worktree): Worktree {
 }
 
 export function writeRecord(worktree: Worktree): Promise<void> {
-  const { gitDir, root, userRoot, base, nextBase, stamps, needsSetUp, reported, ownBranches } = worktree;
-  const record: WorktreeRecord = { root, userRoot, base, nextBase, stamps, needsSetUp, reported, ownBranches };
+  const { gitDir, path, cwd, branch, from, leftOut, hold, ...record } = worktree;
   return replaceFile(join(gitDir, RECORD_FILE), JSON.stringify(record));
 }
 

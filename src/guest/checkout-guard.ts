@@ -14,6 +14,7 @@ import { present } from "../text.ts";
 import type { Boundary } from "./boundary.ts";
 import { commandsIn } from "./commands.ts";
 import { changedPlaces } from "./file-effects.ts";
+import { findCondaChange } from "./shared-conda.ts";
 import { findSharedChange } from "./shared-git.ts";
 
 /** The text of a command before a word that is run: a separator, then assignments and programs that run others. */
@@ -60,7 +61,7 @@ export function guardCheckout(pi: ExtensionAPI, boundary: Boundary): void {
     const commands = commandsIn(command, cwd);
     const trespass = await findTrespass(command, cwd, boundary, commands);
     if (trespass) return block(trespass);
-    const reason = await findSharedChange(commands, worktree);
+    const reason = findCondaChange(commands) ?? (await findSharedChange(commands, worktree));
     return reason ? { block: true, reason } : undefined;
   });
 }
@@ -113,7 +114,9 @@ export function isAmongPackages({ checkout, path }: Pick<Trespass, "checkout" | 
 /** Whatever could be a path in a command, inside quoted scripts too. The names in `roots` may hold spaces and the like. */
 function wordsOf(command: string, roots: string[]): { word: string; before: string }[] {
   const unquote = (text: string) => text.replace(/["']|\\(?=[ '"()&$])/g, "").replaceAll(sep, "/");
-  const expanded = unquote(command).replace(/\$HOME\b|\$\{HOME\}|(?<![^\s=:>])~(?=[\s/]|$)/g, () => unquote(homedir()));
+  const expanded = unquote(command)
+    .replace(/\$HOME\b|\$\{HOME\}|(?<![^\s=:>])~(?=[\s/]|$)/g, () => unquote(homedir()))
+    .replace(/\$CONDA_PREFIX\b|\$\{CONDA_PREFIX\}/g, (name) => unquote(process.env.CONDA_PREFIX ?? name));
   const oddNames = roots.flatMap((root) => root.split(sep)).filter((name) => /[\s;&|()<>=,:`'"]/.test(name));
   // Each such name becomes a number between two NULs, which no command can hold.
   const text = oddNames.reduce((rest, name, index) => rest.replaceAll(unquote(name), `\0${index}\0`), expanded);

@@ -62,6 +62,12 @@ export function overwrittenBranches({ verb, options, operands }: GitCommand): st
   return verb === "update-ref" ? operands.slice(0, 1).flatMap((ref) => /^refs\/heads\/(.*)/.exec(ref)?.[1] ?? []) : [];
 }
 
+/** The branch that the command makes without switching to it. */
+export function madeBranch({ verb, options, operands }: GitCommand): string | undefined {
+  const onlyMakes = options.every((option) => /^(-[fqt]+|--(force|quiet|track|no-track))$/.test(option));
+  return verb === "branch" && onlyMakes ? operands[0] : undefined;
+}
+
 function writesConfig({ options, operands }: GitCommand): boolean {
   const [action = ""] = operands;
   const has = (pattern: RegExp) => options.some((option) => pattern.test(option));

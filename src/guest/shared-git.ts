@@ -1,10 +1,9 @@
 // Keeps a child in a worktree from changing what git shares between all worktrees.
 
 import { isCheckout, isFolder, realPathOf } from "../files.ts";
-import { gitDirOf } from "../git/git.ts";
 import { ancestorsOf, isInside } from "../paths.ts";
 import type { Command } from "./commands.ts";
-import { type GitCommand, overwrittenBranches, readGitCommand, refusalOf } from "./git-effects.ts";
+import { type GitCommand, madeBranch, overwrittenBranches, readGitCommand, refusalOf } from "./git-effects.ts";
 
 /** Why the commands may not run, if one of them would change the user's repository. */
 export async function findSharedChange(commands: Command[], worktree: string): Promise<string | undefined> {
@@ -17,14 +16,16 @@ export async function findSharedChange(commands: Command[], worktree: string): P
     if (!isGlobal && !isShared) continue;
     const refusal = refusalOf(command) ?? (await refusalForBranches(overwrittenBranches(command), worktree));
     if (refusal) return refusal;
+    const made = madeBranch(command);
+    if (made) await (await import("../git/own-branches.ts")).announceBranch(worktree, made);
   }
   return undefined;
 }
 
-/** The worktree and its submodules are linked to the user's repositories. One that the child made has its own `.git`. */
+/** A submodule, and a repository that the child made, share nothing. */
 function isInUsersRepository({ folder }: GitCommand, worktree: string): boolean {
   const checkout = isFolder(folder) ? ancestorsOf(realPathOf(folder)).find(isCheckout) : undefined;
-  return checkout !== undefined && isInside(worktree, checkout) && gitDirOf(checkout) !== undefined;
+  return checkout === worktree;
 }
 
 async function refusalForBranches(names: string[], path: string): Promise<string | undefined> {

@@ -56,5 +56,5 @@ export interface WorktreeOutcome {
   worktree?: WorktreeResult;
   /** What makes the run a failure, whatever its child said. */
   failure?: string;
-  note?: string;
+  notes?: string[];
 }

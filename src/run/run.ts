@@ -245,8 +245,8 @@ export class Run {
     const waitsForExit = !completed || this.snapshot.worktree !== undefined;
     const after = waitsForExit || this.snapshot.session?.kept ? undefined : this.#deps.delayExit();
     const released = this.#lease?.release({ prompted, busy: prompted && !completed, after });
-    const { worktree, failure, note } = (waitsForExit && (await released)) || {};
-    if (note) this.#note(note);
+    const { worktree, failure, notes = [] } = (waitsForExit && (await released)) || {};
+    for (const note of notes) this.#note(note);
     const end = failure && completed ? ({ outcome: "failed", cause: failure } as const) : this.#end;
     const answer = this.#connection?.answer(completed);
     const otherFiles = completed ? undefined : await this.#findOtherChanges();

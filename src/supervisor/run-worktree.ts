@@ -9,6 +9,7 @@ import type { RunWorktree } from "../run/lease.ts";
 import type { SessionFile } from "../store/session-file.ts";
 import { nameSome } from "../text.ts";
 
+const LEFT_OUT = "Left out of its worktree";
 const SHARED_STATE_CHANGED = "In the user's repository, it or someone else changed these while it ran";
 
 /** Opens the worktree in which the plan's child works. Resolves with undefined when the child works in place. */
@@ -49,7 +50,7 @@ function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
   const env = { ...worktreeEnvironment(worktree), [BOUNDARY_VARIABLE]: JSON.stringify(boundary) };
   return {
     location: { path, branch, summary: "" },
-    notes: leftOut.length > 0 ? [`Left out of its worktree: ${nameSome(leftOut)}`] : [],
+    notes: noteOn(LEFT_OUT, leftOut),
     place: ({ process, guest }) => ({
       process: { ...process, cwd },
       guest: { ...guest, env: { ...guest.env, ...env } },
@@ -70,8 +71,15 @@ function lend(given: Worktree, worktrees: Worktrees): RunWorktree {
         ? undefined
         : `Its worktree ${path} was deleted or cut off from git while it ran, so only its earlier commits are safe.`;
       const changes = await watching?.then((describe) => describe()).catch(ignoreError("comparing git's shared state"));
-      const note = changes?.length ? `${SHARED_STATE_CHANGED}: ${nameSome(changes)}` : undefined;
-      return { worktree: await worktrees.close(worktree), failure, note };
+      const notes = [
+        ...noteOn(LEFT_OUT, worktrees.packages.takeLeftOut(worktree)),
+        ...noteOn(SHARED_STATE_CHANGED, changes),
+      ];
+      return { worktree: await worktrees.close(worktree), failure, notes };
     },
   };
+}
+
+function noteOn(subject: string, names: string[] = []): string[] {
+  return names.length > 0 ? [`${subject}: ${nameSome(names)}`] : [];
 }

@@ -9,7 +9,7 @@ import { checkMayWrite } from "../plan/powers.ts";
 import type { SubagentSession } from "../session/session.ts";
 import { reportDisposal, reportUndoing } from "../session/worktree-report.ts";
 import { shellWord } from "../shell.ts";
-import { clip, oneLine } from "../text.ts";
+import { clip, oneLine, plain } from "../text.ts";
 import { refusalToEdit } from "./folder-gate.ts";
 import { type Invocation, textResult } from "./invocation.ts";
 import type { ControlInput } from "./schemas.ts";
@@ -99,7 +99,8 @@ function askingFor({ piSession }: SubagentSession, invocation: Invocation) {
 }
 
 function resultOf(text: string, data: object, isError = false) {
-  const details = { runs: [], brief: text.split("\n", 1)[0] };
+  const [brief, ...more] = plain(text).split("\n");
+  const details = { runs: [], brief, more };
   return { ...textResult(text, details, isError), structuredContent: JSON.parse(JSON.stringify(data)) };
 }
 

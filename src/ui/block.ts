@@ -26,6 +26,8 @@ export interface Details {
   chain?: boolean;
   /** The runs show elsewhere. One line that starts with these words stands for them. */
   brief?: string;
+  /** The lines that follow it. The first is always drawn. */
+  more?: string[];
   /** On a journal entry: draw it in the chat. */
   drawn?: boolean;
   /** A flow's. */
@@ -70,7 +72,8 @@ export function drawBlock(details: Details, canvas: Canvas, { expanded, expandHi
   const { runs, chain, brief, units, branch } = details;
   if (brief) {
     const names = runs.length > MAX_ROWS ? count(runs.length, "run") : runs.map(({ name }) => name).join(", ");
-    return [factLine([`${brief} ${names}`], canvas)];
+    const more = details.more?.slice(0, expanded ? undefined : 1) ?? [];
+    return [factLine([`${brief} ${names}`], canvas), ...more.flatMap((line) => paragraph(line, "muted", canvas))];
   }
   if (units) return [titleLine(`flow into ${branch}`, canvas), ...drawUnits(units, canvas, expanded)];
   const [only] = runs;

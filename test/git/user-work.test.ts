@@ -63,6 +63,10 @@ describe("the user's uncommitted work", () => {
     ["trims an untracked file", replace("notes.txt", "First thought\\n", "")],
     ["renames files", "git mv notes.txt n.txt; git mv logo.bin l.bin; git mv a.txt c.txt; echo more >> n.txt"],
     ["moves the user's code", `tail -3 a.txt >> b.txt; ${replace("a.txt", "function[^}]*}\\n", "")}`],
+    [
+      "renames a file and edits the user's line",
+      `git mv a.txt c.txt; ${replace("c.txt", "timeout = 20", "timeout = 30")}`,
+    ],
     ["indents it", "perl -pi -e 's/^/  /' a.txt"],
   ])("needs no force when the child %s", async ([, command], { box, worktrees }) => {
     dirtyCheckout(box);
@@ -86,6 +90,13 @@ describe("the user's uncommitted work", () => {
     box.git("gc", "-q", "--prune=now");
     await worktrees.apply(worktree);
     expect([box.git("status", "--short"), box.read("a.txt")]).toEqual([" M a.txt", lines({ 9: "child" })]);
+  });
+
+  test("needs no force when one line of it moves with its block", async ({ box, worktrees }) => {
+    box.repository({ "a.txt": lines(), "b.txt": "b\n" });
+    box.write("a.txt", lines({ 2: "line 2\nmine" }));
+    const { worktree } = await worktrees.work("head -5 a.txt >> b.txt; perl -ni -e 'print if $. > 5' a.txt");
+    expect((await worktrees.apply(worktree)).applied).toEqual(["a.txt", "b.txt"]);
   });
 
   test("is not mentioned when there is none", async ({ box, worktrees }) => {

@@ -99,10 +99,15 @@ test("a child in a worktree leaves git's shared state alone, and the result name
     ["git tag v1", "Tags are shared"],
     ["git branch -D keep", "The branch keep is shared"],
     ["git branch own && git checkout -qb other && git checkout -q - && echo made", "made"],
+    ["git branch spare main && git branch -f spare HEAD && echo made", "made"],
+    ["conda install numpy", "Conda's environments are the user's"],
     ["git branch -D own other", "Deleted branch other"],
     ["mkdir app && cd app && git init -q && git config a.b c && echo own", "own"],
     ["git -C app config a.b d && rm -rf app && echo own", "own"],
-    ["echo 'git config core.hooksPath x; git tag v2; git branch -D gone' | sh", "Deleted branch gone"],
+    [
+      "echo 'git config core.hooksPath x; git tag v2; touch $(git rev-parse --git-common-dir)/hooks/pre-push; git branch -D gone' | sh",
+      "Deleted branch gone",
+    ],
   ];
   const userCommits = () => {
     box.commit({ mine: "" });
@@ -113,5 +118,7 @@ test("a child in a worktree leaves git's shared state alone, and the result name
   expect(box.model.requestsFor(prompt).at(-1).results).toEqual(
     attempts.map(([, said]) => expect.stringContaining(said)),
   );
-  expect(text).toMatch(/while it ran: branch gone \(removed\), tag v2 \(added\), config core.hookspath \(added\)$/);
+  expect(text).toMatch(
+    /while it ran: branch gone \(removed\), tag v2 \(added\), config core.hookspath \(added\), hook pre-push \(added\)$/,
+  );
 });

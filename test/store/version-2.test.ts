@@ -31,7 +31,7 @@ test("its worktrees continue with packages of their own, apply and go, and the u
   const before = packages();
   const [kept, untouched] = (await pi.control({ action: "observe" })).runs;
   const command = `node_modules/.bin/tool; cat one.txt
-    for file in node_modules/dep/index.js web/node_modules/lib/index.js; do echo broken >> $file; done; ls ..`;
+    for file in node_modules/dep/index.js web/node_modules/lib/index.js; do echo broken >> $file; done; ls .. | grep -v packages`;
   const prompt = box.model.script(bash(command), ({ users, last }) => `${users[0]}\n${last}`);
   const { text } = await pi.delegate({ agent: "helper", session: "kept", prompt });
   expect(text).toMatch(

@@ -41,7 +41,7 @@ export async function applyWork(agentDir: string, worktree: Worktree, request: A
       diffTrees(root, state.files, merged.tree),
       diffTrees(root, state.tree, state.files),
     ]);
-    const takenOut = request.force ? [] : await findTakenOut(root, uncommitted, files);
+    const takenOut = request.force ? [] : await findTakenOut(root, uncommitted, files, [state.files, merged.tree]);
     if (takenOut.length > 0) throw takenOutError(takenOut, start);
     if (!commitMessage) return { files, index: [], work };
     const commits = await planCommits(repo, state, {
@@ -49,7 +49,7 @@ export async function applyWork(agentDir: string, worktree: Worktree, request: A
       tip: checked || tip,
       work,
       tree,
-      isWhole: left.length === 0,
+      left,
       commitMessage,
     });
     return { ...commits, files: [...files, ...commits.index.filter(touchesSubmodule)], work };
@@ -63,16 +63,22 @@ async function chooseWork(repo: Repository, worktree: Worktree, request: ApplyRe
   const { root, path, branch } = worktree;
   let saved = await saveWork(worktree, false);
   if (await rejoinStart(worktree, saved)) saved = { ...saved, tip: await tipOf(root, branch) };
-  const checked = commitMessage && (await commitLeftOvers(worktree, saved, commitMessage, request.signal));
-  if (checked) saved = { ...saved, tip: await tipOf(root, branch) };
+  const part = async () => {
+    const all = await diffTrees(root, saved.start, saved.tip);
+    // Only a commit can record a submodule's move.
+    const work = selectChanges(worktree, all, request).filter((change) => commitMessage || !touchesSubmodule(change));
+    const taken = new Set(work);
+    return { all, work, left: all.filter((change) => !taken.has(change)) };
+  };
+  let { all, work, left } = await part();
+  const checked =
+    commitMessage && (await commitLeftOvers(worktree, saved, { ...request, message: commitMessage, left }));
+  if (checked) {
+    saved = { ...saved, tip: await tipOf(root, branch) };
+    ({ all, work, left } = await part());
+  }
   const { start, tip } = saved;
-  const all = await diffTrees(root, start, tip);
-  const selected = selectChanges(worktree, all, request);
-  const files = selected.filter((change) => !touchesSubmodule(change));
-  // Only a commit can record a submodule's move.
-  const work = commitMessage ? selected : files;
-  const taken = new Set(work);
-  const left = all.filter((change) => !taken.has(change));
+  const files = work.filter((change) => !touchesSubmodule(change));
   const treeWith = (changes: Change[]) => (changes.length === all.length ? tip : editTree(repo, start, changes));
   const [tree, treeOnDisk, dirty] = await Promise.all([
     treeWith(work),

@@ -7,8 +7,8 @@ import { nameSome } from "../../text.ts";
 import { SUBJECTS } from "../base.ts";
 import { currentBranch, git, headOf, isAncestor, type Repository } from "../git.ts";
 import { type Commit, describing, isLeftOver, listCommits, recommit } from "../history.ts";
-import { applyBoth, hunksOf } from "../hunks.ts";
 import { committing } from "../merge.ts";
+import { mergeAdjacent } from "../merge-lines.ts";
 import type { SavedWork } from "../save.ts";
 import { withIndexCopy } from "../snapshot.ts";
 import {
@@ -17,10 +17,10 @@ import {
   commitTree,
   diffTrees,
   editTree,
-  isRegularFile,
-  mergeTrees,
   nameOf,
   OWN_EMAIL,
+  reversed,
+  setEntries,
 } from "../trees.ts";
 import { findMovedInto } from "../user-work.ts";
 import { isIntact, type Worktree } from "../worktree.ts";
@@ -35,8 +35,8 @@ interface CommitRequest {
   /** The changes to take, and `start` with those. */
   work: Change[];
   tree: string;
-  /** Whether those are all the changes. */
-  isWhole: boolean;
+  /** The changes that stay in the worktree. */
+  left: Change[];
   commitMessage: string;
 }
 
@@ -49,12 +49,11 @@ export async function planCommits(repo: Repository, state: CheckoutState, reques
   const staged = await indexTreeOf(repo, state);
   const merged = await mergeAdjacent(repo, request.start, staged, request.tree);
   if (merged.conflicts.length > 0) throw buildsOnUserWork(merged.conflicts);
-  const [uncommitted, all, committed] = await Promise.all([
+  const [uncommitted, committed] = await Promise.all([
     diffTrees(root, state.head, state.files),
-    diffTrees(root, request.start, request.tip),
     diffTrees(root, state.head, to),
   ]);
-  const moved = await findMovedInto(root, uncommitted, all, committed);
+  const moved = await findMovedInto(root, uncommitted, [...request.work, ...request.left], committed);
   if (moved.length > 0) throw buildsOnUserWork(moved);
   return { index: await diffTrees(root, staged, merged.tree), head: { branch, from: state.head, to } };
 }
@@ -87,7 +86,7 @@ async function replay(repo: Repository, state: CheckoutState, request: CommitReq
   const listed = await listCommits(root, tip, start, state.head);
   const commits = listed.filter(({ message }) => message !== SUBJECTS.applied);
   const taken = byPath(work);
-  const { isWhole } = request;
+  const isWhole = request.left.length === 0;
   let head = { id: state.head, tree: state.tree };
   /** A commit that conflicts is joined with those after it, one of which resolved that. */
   let joined: Commit[] = [];
@@ -116,36 +115,6 @@ async function replay(repo: Repository, state: CheckoutState, request: CommitReq
   return head.tree === state.tree ? state.head : head.id;
 }
 
-/** Git takes changes to neighbouring lines for a conflict, as when the user and the child each append to a file. */
-export async function mergeAdjacent(repo: Repository, base: string, ours: string, theirs: string) {
-  const { root } = repo;
-  const merged = await mergeTrees(root, base, ours, theirs);
-  if (merged.isClean) return merged;
-  const sides = await Promise.all([ours, theirs].map((side) => diffTrees(root, base, side).then(byPath)));
-  const resolved: Change[] = [];
-  const conflicts: string[] = [];
-  for (const path of merged.conflicts) {
-    const [our, their] = sides.map((side) => side.get(path));
-    const after = our && their && (await mergeLines(root, our, their));
-    if (after) resolved.push({ path, after });
-    else conflicts.push(path);
-  }
-  if (conflicts.length > 0 || resolved.length === 0)
-    return { ...merged, conflicts: conflicts.length ? conflicts : ["."] };
-  return { tree: await editTree(repo, merged.tree, resolved), conflicts };
-}
-
-async function mergeLines(root: string, ours: Change, theirs: Change) {
-  const { before } = ours;
-  if (!isRegularFile(before) || !isRegularFile(ours.after) || !isRegularFile(theirs.after)) return undefined;
-  const [ourHunks = [], theirHunks = []] = await hunksOf(root, [ours, theirs]);
-  if (ourHunks.length === 0 || theirHunks.length === 0) return undefined;
-  const input = applyBoth(await git(root, ["cat-file", "blob", before.id], { raw: true }), ourHunks, theirHunks);
-  if (input === undefined) return undefined;
-  const id = (await git(root, ["hash-object", "-w", "--stdin"], { input, raw: true })).trim();
-  return { id, mode: theirs.after.mode === before.mode ? ours.after.mode : theirs.after.mode };
-}
-
 function buildsOnUserWork(paths: string[]): Error {
   const names = nameSome(paths.map((path) => nameOf({ path })));
   return new Refusal(
@@ -154,39 +123,51 @@ function buildsOnUserWork(paths: string[]): Error {
   );
 }
 
+interface LeftOverRequest {
+  message: string;
+  /** The changes that are not being applied, and that the hooks are not to judge. */
+  left: Change[];
+  signal?: AbortSignal;
+}
+
 /**
  * Commits what the child left uncommitted once more, this time with the user's identity and hooks. The child's later
  * commits are joined with it. Returns that commit, if there was anything of the kind. The branch keeps its history,
  * since the landing may yet be refused or undone, and gains only what a hook changed.
  */
-export async function commitLeftOvers(worktree: Worktree, saved: SavedWork, message: string, signal?: AbortSignal) {
+export async function commitLeftOvers(worktree: Worktree, { start, tip }: SavedWork, request: LeftOverRequest) {
   const { root, path } = worktree;
-  const { start, tip } = saved;
   const commits = await listCommits(root, tip, start, "HEAD");
   const first = commits.findIndex(isLeftOver);
   if (first < 0) return undefined;
   if (!isIntact(worktree)) throw new Refusal('its folder is gone, so no hook can check it; apply it without "commit".');
-  const parent = commits[first]?.parents[0] ?? start;
-  const keepsEarlier = await isAncestor(root, start, parent);
+  const keepsEarlier = await isAncestor(root, start, `${commits[first]?.id}^`);
+  const parent = keepsEarlier ? `${commits[first]?.id}^` : start;
   const joined = describing(keepsEarlier ? commits.slice(first) : commits).map((commit) => commit.message);
-  await git(path, ["reset", "--soft", keepsEarlier ? parent : start]);
+  const left = byPath(request.left);
+  const changes = await diffTrees(root, parent, tip);
+  const heldBack = changes.filter((change) => left.has(change.path));
   let checked: string;
+  await git(path, ["reset", "--soft", parent]);
   try {
-    const input = [message, ...joined].join("\n\n");
+    await setEntries(path, heldBack.map(reversed), {});
+    const input = [request.message, ...joined].join("\n\n");
     const args = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-    await git(path, args, { ...(await committing(worktree, signal)), input });
+    await git(path, args, { ...(await committing(worktree, request.signal)), input });
     checked = await headOf(path);
   } catch (error) {
     const advice = 'Have the agent fix that, or send another commit "message".';
     throw new Refusal(`what the agent left uncommitted could not be committed. ${advice}\n${messageOf(error)}`);
   } finally {
+    await setEntries(path, heldBack, {});
     await git(path, ["reset", "--soft", tip]);
   }
   const unstaged = await git(path, ["diff", "--name-only", "--ignore-submodules"]);
   if (unstaged) throw new Refusal(`a commit hook changed files; apply again to commit those too.\n${unstaged}`);
-  const isFormatted = (await diffTrees(root, tip, checked)).length > 0;
-  if (isFormatted)
-    await git(path, ["reset", "--soft", await commitTree(root, `${checked}^{tree}`, [tip], SUBJECTS.leftOver)]);
+  const formatted = await git(path, ["write-tree"]);
+  if (formatted !== commits.at(-1)?.tree) {
+    await git(path, ["reset", "--soft", await commitTree(root, formatted, [tip], SUBJECTS.leftOver)]);
+  }
   return checked;
 }
 

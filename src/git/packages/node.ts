@@ -9,7 +9,7 @@ import { runProgram } from "../../programs.ts";
 import { deleteFolder } from "../../trash.ts";
 import { forEachInSlices } from "../../waiting.ts";
 import { gitMaybe } from "../git.ts";
-import { isIntact, type Worktree } from "../worktree.ts";
+import { besideOf, isIntact, type Worktree } from "../worktree.ts";
 import { canClone, withRoom } from "./room.ts";
 import { type Survey, survey } from "./survey.ts";
 
@@ -24,29 +24,33 @@ interface Copy extends Survey {
   destination: string;
 }
 
-/** Where copies are made. Each moves into the worktree when it is whole. */
-export const draftsOf = ({ path }: Worktree) => `${path}.packages`;
-
-/** `ignored` lists what git ignores in the checkout. Folders that the worktree has already stay as they are. */
+/**
+ * `ignored` lists what git ignores in the checkout. Folders that the worktree has already stay as they are. Returns what
+ * could not be read.
+ */
 export async function copyNodePackages(agentDir: string, worktree: Worktree, ignored: string[], signal: AbortSignal) {
   const copies: Copy[] = [];
   for (const [source, destination] of findPackages(worktree, ignored)) {
     copies.push({ source, destination, ...(await survey(source, signal)) });
   }
-  if (copies.length === 0) return;
-  const drafts = draftsOf(worktree);
+  if (copies.length === 0) return [];
+  // Each copy moves into the worktree when it is whole.
+  const drafts = join(besideOf(worktree), "drafts");
   await deleteFolder(agentDir, drafts);
-  await mkdir(drafts);
+  await mkdir(drafts, { recursive: true });
   try {
     const sample = copies.flatMap(({ source }) => [...entriesOf(source), join(source, "../package.json")]).find(isFile);
     const share = sample && (await canClone(sample, drafts)) ? CLONE_SHARE : 1;
     const bytes = copies.reduce((sum, copy) => sum + copy.bytes * share, 0);
-    await withRoom(dirname(drafts), bytes, async () => {
+    await withRoom(dirname(worktree.path), bytes, async () => {
       for (const [index, copy] of copies.entries()) await place(worktree, copy, join(drafts, String(index)), signal);
     });
   } finally {
     await deleteFolder(agentDir, drafts);
   }
+  return copies.flatMap(({ destination, unreadable }) =>
+    unreadable.map((entry) => relative(worktree.path, join(destination, entry))),
+  );
 }
 
 function findPackages({ root, path }: Worktree, ignored: string[]): [source: string, destination: string][] {
@@ -84,11 +88,9 @@ function isInSubmodule({ path }: Worktree, place: string): boolean {
 /** Node's own copy takes ten times as long as `cp`, or else blocks its thread. */
 async function copyFolder(source: string, destination: string, signal: AbortSignal): Promise<void> {
   if (process.platform !== "win32") {
-    return runProgram(
-      "cp",
-      [process.platform === "darwin" ? "-ac" : "-a", ...(await cloneOptions()), source, destination],
-      signal,
-    );
+    const options = process.platform === "darwin" ? ["-ac"] : ["-a", ...(await cloneOptions())];
+    // A development server rewrites its cache while it is copied, and a container may have left files of another user.
+    return runProgram("cp", [...options, source, destination], signal, /No such file or directory|Permission denied/);
   }
   const filter = (file: string) => {
     signal.throwIfAborted();
@@ -110,6 +112,7 @@ function cloneOptions(): Promise<string[]> {
 /** Makes each link that led into the checkout lead into the worktree, and every other lead where it did. */
 async function repointLinks({ root, path }: Worktree, { source, destination, links }: Copy, draft: string) {
   await forEachInSlices(links, (link) => {
+    if (!isLink(join(source, link))) return;
     const text = readlinkSync(join(source, link));
     const written = resolve(source, dirname(link), text);
     const target = isInside(source, written) || isInside(root, written) ? written : realPathOf(written);

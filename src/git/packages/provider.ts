@@ -20,6 +20,7 @@ export class PackageProvider {
   readonly #copiesPackages: () => boolean;
   /** The work that is under way, by the path of its worktree. */
   readonly #tasks = new Map<string, { done: Promise<void>; abort: AbortController }>();
+  readonly #leftOut = new Map<string, string[]>();
 
   constructor(agentDir: string, copiesPackages: () => boolean) {
     this.#copiesPackages = copiesPackages;
@@ -40,6 +41,13 @@ export class PackageProvider {
     return done;
   }
 
+  /** The packages that the worktree could not be given. Each is returned once. */
+  takeLeftOut({ path }: Worktree): string[] {
+    const leftOut = this.#leftOut.get(path) ?? [];
+    this.#leftOut.delete(path);
+    return leftOut;
+  }
+
   /** Ends the work for one worktree, or for all. The next `provide` takes it up again. */
   async stop(worktree?: Worktree): Promise<void> {
     const tasks = [...this.#tasks].flatMap(([path, task]) => (!worktree || path === worktree.path ? task : []));
@@ -57,10 +65,11 @@ export class PackageProvider {
       // The checkout may be a worktree that is still getting its own.
       while (isRunning(textOf(statusFileOf(worktree.root)))) await sleep(POLL_MS, undefined, { signal });
       const [ignored] = await allSettled([listIgnored(worktree.root), removeOldLinks(this.#agentDir, worktree)]);
-      await allSettled([
+      const leftOut = await allSettled([
         makeLayers(worktree, ignored, signal),
-        this.#copiesPackages() && copyNodePackages(this.#agentDir, worktree, ignored, signal),
+        this.#copiesPackages() ? copyNodePackages(this.#agentDir, worktree, ignored, signal) : [],
       ]);
+      if (leftOut.flat().length > 0) this.#leftOut.set(worktree.path, leftOut.flat());
       status = READY;
     } finally {
       await replaceFile(file, status);

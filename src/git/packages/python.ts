@@ -1,7 +1,8 @@
 // A worktree's own Python environment. The user's may take gigabytes, so it is layered over and not copied.
 
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, extname, isAbsolute, join, resolve } from "node:path";
+import { rm } from "node:fs/promises";
+import { basename, delimiter, extname, isAbsolute, join, resolve } from "node:path";
 import { digest } from "../../digest.ts";
 import { messageOf } from "../../errors.ts";
 import { entriesOf, isFile, isFolder, readBytes, realPathOf, textOf } from "../../files.ts";
@@ -26,17 +27,31 @@ const MAX_SHEBANG_LENGTH = 127;
 
 /** Runs at each start of the layer's Python, after the constants that it uses. */
 const START_UP = `
-import glob, os, site, sys
+import sys
+
+# Python would write its bytecode beside the user's packages.
+sys.dont_write_bytecode = True
+
+import glob, os, site
 
 def is_inside(folder, path):
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
+
+def source_of(folder):
+    """A strict editable install is a tree of links to the source files."""
+    if os.path.basename(folder).startswith("__editable__."):
+        for link in glob.iglob(os.path.join(glob.escape(folder), "**", "*.py"), recursive=True):
+            target, name = os.path.realpath(link), os.path.relpath(link, folder)
+            if target != link and target.endswith(os.sep + name):
+                return target[: -len(name) - 1]
+    return folder
 
 for packages in SITE_PACKAGES:
     site.addsitedir(packages)
 
 # An editable install has put a folder of the checkout on the path. The worktree's takes its place.
 for index, entry in enumerate(list(sys.path)):
-    real = os.path.realpath(entry)
+    real = source_of(os.path.realpath(entry))
     if os.path.isabs(entry) and is_inside(CHECKOUT, real) and not is_inside(WORKTREE, real):
         own = os.path.normpath(os.path.join(WORKTREE, os.path.relpath(real, CHECKOUT)))
         if os.path.exists(own) and not is_inside(ENVIRONMENT, real):
@@ -51,18 +66,30 @@ export function lacksLayer(worktree: Worktree): boolean {
   return layer !== undefined && !existsSync(layer.path);
 }
 
-/** Makes the active layer, and one for each environment among `ignored`, the checkout's ignored files. */
-export async function makeLayers(worktree: Worktree, ignored: string[], signal: AbortSignal): Promise<void> {
+/** Makes the active layer, and one for each environment among `ignored`, the checkout's ignored files. Returns the broken ones. */
+export async function makeLayers(worktree: Worktree, ignored: string[], signal: AbortSignal): Promise<string[]> {
   const layers = new Map<string, Layer>();
   const add = (layer?: Layer) => layer && layers.set(layer.path, layer);
   const candidates = ignored.filter((entry) => entry.endsWith("/") || entry.endsWith("venv"));
   await forEachInSlices(candidates, (entry) => add(layerInPlace(worktree, resolve(worktree.root, entry))));
   add(activeLayer(worktree));
+  const broken: string[] = [];
   for (const layer of layers.values()) {
-    await makeLayer(worktree, layer, signal).catch((error) => {
-      throw new Error(`The worktree got no Python environment over ${layer.source}: ${messageOf(error)}`);
-    });
+    try {
+      await makeLayer(worktree, layer, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      // Without its layer, an environment that works would take the child's installs.
+      const [start] = await Promise.allSettled([
+        runProgram(pythonOf(layer.source) ?? "", ["-I", "-B", "-c", ""], signal),
+      ]);
+      if (start.status === "fulfilled")
+        throw new Error(`No Python environment could be made over ${layer.source}: ${messageOf(error)}`);
+      await rm(layer.path, { recursive: true, force: true });
+      broken.push(`${layer.source} (its Python does not start)`);
+    }
   }
+  return broken;
 }
 
 async function makeLayer(worktree: Worktree, layer: Layer, signal: AbortSignal): Promise<void> {
@@ -90,6 +117,7 @@ async function makeLayer(worktree: Worktree, layer: Layer, signal: AbortSignal):
   writeFileSync(join(own, `zz${module}.pth`), `import ${module}\n`);
   await forEachInSlices(users.flatMap(entriesOf), (file) => shadowImportHook(file, own, worktree));
   await forEachInSlices(entriesOf(join(source, BIN)), (program) => addProgram(program, layer));
+  addPip(layer);
 }
 
 function sitePackagesOf(environment: string): string[] {
@@ -118,8 +146,6 @@ function addProgram(program: string, { source, path }: Layer): void {
   const own = join(path, BIN, basename(program));
   if (existsSync(own) || !isFile(program) || /^(de)?activate/i.test(basename(program))) return;
   const python = pythonOf(path) as string;
-  const write = (file: string, content: string | Buffer) => writeFileSync(file, content, { mode: 0o755 });
-  const launcher = (...words: string[]) => `#!/bin/sh\nexec ${words.map(shellWord).join(" ")} "$@"\n`;
   const header = PYTHON_HEADER.exec(readBytes(program, 0, 1024).toString("latin1"))?.[0];
   if (header) {
     write(own, Buffer.concat([Buffer.from(headerFor(python)), readFileSync(program).subarray(header.length)]));
@@ -132,6 +158,22 @@ function addProgram(program: string, { source, path }: Layer): void {
     // An install would write through a link. Conda's many other programs stay on the PATH.
     write(own, launcher(program));
   }
+}
+
+/** An environment that uv made has no pip, so the next one on the PATH would install into its own. */
+function addPip({ path }: Layer): void {
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  const pip = ["pip", "pip3"].flatMap((name) => folders.map((folder) => join(folder, name))).find(isFile);
+  const missing = ["pip", "pip3"].map((name) => join(path, BIN, name)).filter((file) => !existsSync(file));
+  for (const file of pip ? missing : []) write(file, launcher(pip as string, "--python", pythonOf(path) as string));
+}
+
+function write(program: string, content: string | Buffer): void {
+  writeFileSync(program, content, { mode: 0o755 });
+}
+
+function launcher(...words: string[]): string {
+  return `#!/bin/sh\nexec ${words.map(shellWord).join(" ")} "$@"\n`;
 }
 
 function headerFor(python: string): string {

@@ -140,6 +140,48 @@ describe("apply with commit", () => {
     },
   );
 
+  test("leaves out the user's other changes after a merge that conflicted with one of them", async ({
+    box,
+    worktrees,
+  }) => {
+    dirtyCheckout(box);
+    await worktrees.work(`touch c; ${COMMIT} One`);
+    box.write("a.txt", lines({ 2: "committed" }));
+    box.git("commit", "-qm", "Mine", "a.txt");
+    box.write("a.txt", `${lines({ 2: "committed" })}unstaged\n`);
+    const before = pending(box);
+    const { worktree } = await worktrees.work(`git merge -q --no-edit -X theirs main`);
+    await worktrees.apply(worktree, { commit: true });
+    expect([log(box), box.git("show", "--format=", "--name-only"), pending(box)]).toEqual([
+      ["One", "Mine", "Start"],
+      "c",
+      before,
+    ]);
+  });
+
+  test("does not bring back a commit that the child rebased on and the user has amended", async ({
+    box,
+    worktrees,
+  }) => {
+    box.repository();
+    await worktrees.work(`touch c; ${COMMIT} One`);
+    box.commit({ secret: "s", mine: "m" }, "Mine");
+    const { worktree } = await worktrees.work("git rebase -q main");
+    box.git("rm", "-q", "secret");
+    box.git("commit", "-q", "--amend", "--no-edit");
+    await worktrees.apply(worktree, { commit: true });
+    expect([log(box), box.git("ls-files")]).toEqual([["One", "Mine", "Start"], "a.txt\nc\nmine"]);
+  });
+
+  test("still has the work after the user has tried out its branch", async ({ box, worktrees }) => {
+    box.repository();
+    const { worktree } = await worktrees.work(`touch c; ${COMMIT} One`);
+    box.git("checkout", "-q", "--detach", worktree.branch);
+    await worktrees.work("true");
+    box.git("checkout", "-q", "main");
+    expect((await worktrees.apply(worktree, { commit: true })).applied).toEqual(["c"]);
+  });
+
   test("joins the commits of work that conflicted with the user's branch", async ({ box, worktrees }) => {
     dirtyCheckout(box);
     const before = pending(box);
@@ -192,6 +234,18 @@ describe("apply with paths", () => {
     await expect(worktrees.undo(worktree)).rejects.toThrow("Nothing of");
     expect((await worktrees.apply(worktree, { commit: true })).applied).toEqual(["b.txt", "docs/a", "docs/b"]);
     expect(log(box)).toEqual(["Code", "Docs", "Start"]);
+  });
+
+  test("has the hooks judge only those", async ({ box, worktrees }) => {
+    box.repository();
+    hook(box, "pre-commit", "! git diff --cached --name-only | grep bad && echo formatted > good && git add good");
+    const { worktree } = await worktrees.work("touch good bad");
+    const { left } = await worktrees.apply(worktree, { paths: ["good"], commit: true });
+    expect([left, box.git("show", "HEAD:good"), worktrees.sh(worktree, "git status --short")]).toEqual([
+      ["bad"],
+      "formatted",
+      "",
+    ]);
   });
 
   test("commits no half of a rename of the user's untracked file", async ({ box, worktrees }) => {

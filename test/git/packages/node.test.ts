@@ -133,6 +133,30 @@ describe("a worktree's node_modules", () => {
     ]);
   });
 
+  test("do without a file that vanishes or cannot be read", async ({ box, worktrees }) => {
+    project(box);
+    const said = "cp: cannot stat 'a': No such file or directory\\ncp: cannot access 'b': Permission denied";
+    vi.stubEnv("PATH", slowCopy(box, `PATH=${box.env.PATH} cp "$@"; printf "${said}" >&2; exit 1`));
+    expect((await worktrees.work("ls node_modules")).output).toBe("dep");
+  });
+
+  test("get no hard links from the package managers that the project uses, at any depth", async ({
+    box,
+    worktrees,
+  }) => {
+    const settings = "env | grep -E 'import_method|UV_LINK|BUN_INSTALL' | sort";
+    project(box);
+    expect((await worktrees.work(settings)).output).toBe("");
+    box.commit({ "a/pnpm-lock.yaml": "", "b/uv.lock": "", "c/bun.lock": "" });
+    const { output, worktree } = await worktrees.work(settings);
+    expect(output.split("\n").sort()).toEqual([
+      `BUN_INSTALL_CACHE_DIR=${worktree.path}.packages/bun`,
+      "UV_LINK_MODE=copy",
+      "npm_config_package_import_method=copy",
+      "pnpm_config_package_import_method=copy",
+    ]);
+  });
+
   test("are not begun if they would fill the disk", async ({ box }) => {
     const copy = vi.fn();
     await expect(withRoom(box.root, 2 ** 60, copy)).rejects.toThrow(/MB to spare.*"copyPackages"/);

@@ -1,11 +1,18 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync } from "node:fs";
+import { chmodSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, vi } from "vitest";
 import { bash, call } from "../../support/model.ts";
 import { filesOf, test } from "../fixture.ts";
 
 const PATH_FILE = (source) => ({ "_pkg.pth": `${join(source, "..")}\n` });
+const LINK_TREE = (source) => {
+  const tree = join(source, "../../build/__editable__.pkg-1");
+  mkdirSync(join(tree, "pkg"), { recursive: true });
+  writeFileSync(join(tree, "../.gitignore"), "*");
+  symlinkSync(join(source, "__init__.py"), join(tree, "pkg/__init__.py"));
+  return { "__editable__.pkg-1.pth": `${tree}\n` };
+};
 /** An import hook as setuptools writes one. */
 const IMPORT_HOOK = (source) => ({
   "__editable__.pkg.pth": "import __editable___pkg_finder\n",
@@ -31,13 +38,13 @@ function environment(box, path, files = {}) {
 
 function project(box, folder = "src/pkg", ignored = ".venv/\n") {
   box.repository({ [`${folder}/__init__.py`]: "who = 'user'\n", ".gitignore": `__pycache__/\n${ignored}` });
-  box.env.PYTHONDONTWRITEBYTECODE = "1";
   return join(box.cwd, folder);
 }
 
 describe("a worktree's Python environment", () => {
   test.for([
     ["a path file", "src/pkg", PATH_FILE],
+    ["a tree of links", "src/pkg", LINK_TREE],
     ["an import hook", "pkg", IMPORT_HOOK],
     ["an import hook to a folder of another name", "lib", IMPORT_HOOK],
   ])("runs its own code, for an install by %s", async ([, folder, install], { box, worktrees }) => {
@@ -75,6 +82,24 @@ describe("a worktree's Python environment", () => {
     const inner = await worktrees.open(outer.path, { name: "inner" });
     const script = `rm src/gone.py; echo "who = 'inner'" > src/pkg/__init__.py; tool; python -c 'import gone' 2>&1 | tail -1`;
     expect(worktrees.sh(inner, script)).toBe(`inner ${inner.path}/.venv\nModuleNotFoundError: No module named 'gone'`);
+  });
+
+  test("has a pip that installs into it, though the user's environment has none", async ({ box, worktrees }) => {
+    environment(box, join(box.cwd, ".venv"), PATH_FILE(project(box)));
+    chmodSync(box.write("../bin/pip", '#!/bin/sh\necho "$@"\n'), 0o755);
+    vi.stubEnv("PATH", `${box.root}/bin:${box.env.PATH}`);
+    const { output, worktree } = await worktrees.work("pip install x");
+    expect(output).toBe(`--python ${worktree.path}/.venv/bin/python install x`);
+  });
+
+  test("is left out, and named, when the user's does not start", async ({ box }) => {
+    environment(box, join(box.cwd, ".venv"), PATH_FILE(project(box)));
+    rmSync(join(box.cwd, ".venv/bin/python"));
+    chmodSync(box.write(".venv/bin/python", "#!/bin/sh\nexit 1\n"), 0o755);
+    const { text } = await box
+      .start()
+      .delegate({ agent: "implementer", prompt: box.model.script(bash("true"), "Done.") });
+    expect(text).toMatch(/completed:\nDone.\nNote: Left out of its worktree: .*\.venv \(its Python does not start\)/);
   });
 
   test("is not one that git tracks", async ({ box, worktrees }) => {
