@@ -11,7 +11,7 @@ import { refreshed, updateRecord, type Worktree } from "./worktree.ts";
 
 export async function describeWork(worktree: Worktree, work: SavedWork): Promise<WorktreeResult> {
   const { root, path, branch, reported } = refreshed(worktree);
-  const { start, tip, otherBranches, movedBranch, unsaved } = work;
+  const { start, tip, otherBranches, submoduleBranches, movedBranch, unsaved } = work;
   const [stat, hasUserWork, commits] = await Promise.all([
     git(root, ["diff-tree", "-r", "--stat=100,70,30", start, tip]),
     holdsUserWork(root, start),
@@ -22,6 +22,7 @@ export async function describeWork(worktree: Worktree, work: SavedWork): Promise
     stat,
     unsaved.length > 0 && `Only in the worktree: ${nameSome(unsaved)}`,
     movedBranch && `It committed on the branch ${movedBranch}, which keeps those commits.`,
+    submoduleBranches.length > 0 && `Its commits in submodules are on: ${nameSome(submoduleBranches)}`,
     otherBranches.length > 0 && `Other commits of its own are on: ${nameSome(otherBranches)}`,
   ];
   const inRoot = `git -C ${shellWord(root)}`;

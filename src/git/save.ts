@@ -9,7 +9,7 @@ import { currentBranch, git, gitMaybe, headOf, isAncestor, tipOf } from "./git.t
 import { recordOwnBranches, sideBranchOf } from "./own-branches.ts";
 import { commitsSwitchedFrom, foreignBase, madeCommit } from "./reflog.ts";
 import { changes, needsStaging, stageForCommit } from "./stage.ts";
-import { shareSubmoduleCommits } from "./submodules.ts";
+import { shareSubmoduleCommits } from "./submodule-clones.ts";
 import { commitTree, mergeCommits, OWN_IDENTITY } from "./trees.ts";
 import { unsavedWork } from "./unsaved.ts";
 import { isIntact, refreshed, type Worktree } from "./worktree.ts";
@@ -23,6 +23,8 @@ export interface SavedWork {
   tip: string;
   /** Branches with commits of the child's that `tip` does not have. */
   otherBranches: string[];
+  /** The branches that the user's submodules have just been given for the child's commits there. */
+  submoduleBranches: string[];
   /** Another branch, perhaps the user's, that the child ended on and had committed on. */
   movedBranch?: string;
   /** The files and folders with work that no commit holds. */
@@ -37,16 +39,17 @@ export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise
   const { root, path, branch } = worktree;
   if (!isIntact(worktree)) {
     const tip = await tipOf(root, branch);
-    return { ...noWork(await startOf(worktree, tip)), tip };
+    const submoduleBranches = await shareSubmoduleCommits(worktree.gitDir);
+    return { ...noWork(await startOf(worktree, tip)), tip, submoduleBranches };
   }
-  const [status, unsaved, head, checkedOut, abandoned] = await Promise.all([
+  const [status, unsaved, head, checkedOut, abandoned, submoduleBranches] = await Promise.all([
     changes(path),
     unsavedWork(worktree),
     headOf(path),
     currentBranch(path),
     commitsSwitchedFrom(path),
+    shareSubmoduleCommits(worktree.gitDir),
     recordOwnBranches(worktree),
-    shareSubmoduleCommits(path),
   ]);
   const isOnBranch = checkedOut === branch;
   // What a rebase stopped at goes on a side branch, and so is never applied.
@@ -63,17 +66,18 @@ export async function saveWork(worktree: Worktree, isForTrash: boolean): Promise
     start,
     tip,
     otherBranches,
+    submoduleBranches,
     movedBranch: hasMovedAnother ? checkedOut : undefined,
     unsaved: isCollected ? unsaved : await unsavedWork(worktree),
   };
 }
 
 export function noWork(commit: string): SavedWork {
-  return { start: commit, tip: commit, otherBranches: [], unsaved: [] };
+  return { start: commit, tip: commit, otherBranches: [], submoduleBranches: [], unsaved: [] };
 }
 
-export function hasWork({ start, tip, otherBranches, unsaved }: SavedWork): boolean {
-  return tip !== start || otherBranches.length > 0 || unsaved.length > 0;
+export function hasWork({ start, tip, otherBranches, submoduleBranches, unsaved }: SavedWork): boolean {
+  return tip !== start || [otherBranches, submoduleBranches, unsaved].some(({ length }) => length > 0);
 }
 
 export function isRebasing({ gitDir }: Worktree): boolean {

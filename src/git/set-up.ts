@@ -12,7 +12,7 @@ import { listLockfiles, worktreeEnvironment } from "./environment.ts";
 import { type Checkout, git, gitError, NO_REDIRECTS, runGit, WITHOUT_LFS_ERRORS } from "./git.ts";
 import { copyLocalFiles } from "./local-files.ts";
 import { changes, stageAll } from "./stage.ts";
-import { addSubmodules } from "./submodules.ts";
+import { addSubmodules } from "./submodule-clones.ts";
 import { commitTree } from "./trees.ts";
 import { disownUnsavedFiles } from "./unsaved.ts";
 import { type Worktree, writeRecord } from "./worktree.ts";

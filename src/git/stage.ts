@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { isCheckout } from "../files.ts";
 import { git, gitList, listInput } from "./git.ts";
 import { isRepository, LIST_UNTRACKED } from "./snapshot.ts";
-import { submodulePaths } from "./submodules.ts";
+import { submodulePaths, updateSubmodules } from "./submodules.ts";
 import { isSubmodule, nameOf, readChanges } from "./trees.ts";
 import type { Worktree } from "./worktree.ts";
 
@@ -17,6 +17,8 @@ export function changes(path: string, untracked: "normal" | "no" = "normal"): Pr
 /** Stages every change and returns the tree. A repository that the child made is staged as the files in it. */
 export async function stageAll(worktree: Worktree): Promise<string> {
   const { path } = worktree;
+  // A submodule that the child's merge or rebase left behind would be staged as a move back.
+  await updateSubmodules(path, [worktree.base, "ORIG_HEAD"]);
   const committed = await committedRepositories(worktree);
   if (committed.length > 0)
     await git(path, ["update-index", "--force-remove", "-z", "--stdin"], { input: listInput(committed) });

@@ -39,7 +39,7 @@ export function refusalOf(command: GitCommand): string | undefined {
   if (verb === "stash" && !/^(list|show)$/.test(action)) {
     return "The stash is shared with the user; set work aside with a commit instead.";
   }
-  if (verb === "config" && writesConfig(command)) {
+  if ((verb === "config" && writesConfig(command)) || (verb === "submodule" && action === "deinit")) {
     return "Git's configuration is shared with the user; use `git -c name=value` for one command instead.";
   }
   if (verb === "remote" && /^(add|remove|rm|rename|set-.*)$/.test(action)) {

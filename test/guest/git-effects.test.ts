@@ -33,6 +33,7 @@ test.for([
   "git config set a.b c",
   "git remote add up ../up",
   "git remote set-url origin ../up",
+  "git submodule deinit -f lib",
   "git tag v1",
   "git tag -d v1",
   "git tag -a v1 -m One",

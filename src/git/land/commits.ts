@@ -138,7 +138,7 @@ interface LeftOverRequest {
 export async function commitLeftOvers(worktree: Worktree, { start, tip }: SavedWork, request: LeftOverRequest) {
   const { root, path } = worktree;
   const commits = await listCommits(root, tip, start, "HEAD");
-  const first = commits.findIndex(isLeftOver);
+  const first = await findLeftOver(root, commits, start, tip);
   if (first < 0) return undefined;
   if (!isIntact(worktree)) throw new Refusal('its folder is gone, so no hook can check it; apply it without "commit".');
   const keepsEarlier = await isAncestor(root, start, `${commits[first]?.id}^`);
@@ -169,6 +169,20 @@ export async function commitLeftOvers(worktree: Worktree, { start, tip }: SavedW
     await git(path, ["reset", "--soft", await commitTree(root, formatted, [tip], SUBJECTS.leftOver)]);
   }
   return checked;
+}
+
+/** The index of the first commit with left-over changes, not counting one whose files have all been applied since. */
+async function findLeftOver(root: string, commits: Commit[], start: string, tip: string): Promise<number> {
+  for (const [index, commit] of commits.entries()) {
+    if (!isLeftOver(commit)) continue;
+    if (await isAncestor(root, start, commit.id)) return index;
+    const [own, pending] = await Promise.all([
+      diffTrees(root, `${commit.id}^`, commit.id),
+      diffTrees(root, start, tip).then(byPath),
+    ]);
+    if (own.some(({ path }) => pending.has(path))) return index;
+  }
+  return -1;
 }
 
 /** Makes one commit on the start of work that was squashed over it. Resolves with false if the work is on it already. */

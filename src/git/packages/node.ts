@@ -90,7 +90,12 @@ async function copyFolder(source: string, destination: string, signal: AbortSign
   if (process.platform !== "win32") {
     const options = process.platform === "darwin" ? ["-ac"] : ["-a", ...(await cloneOptions())];
     // A development server rewrites its cache while it is copied, and a container may have left files of another user.
-    return runProgram("cp", [...options, source, destination], signal, /No such file or directory|Permission denied/);
+    return runProgram(
+      "cp",
+      [...options, source, destination],
+      signal,
+      /No such file or directory|Permission denied|failed to preserve/,
+    );
   }
   const filter = (file: string) => {
     signal.throwIfAborted();

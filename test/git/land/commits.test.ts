@@ -248,6 +248,14 @@ describe("apply with paths", () => {
     ]);
   });
 
+  test("keeps the child's commits apart once its uncommitted part is committed", async ({ box, worktrees }) => {
+    dirtyCheckout(box);
+    const { worktree } = await worktrees.work(`${WORK}; touch left`);
+    await worktrees.apply(worktree, { paths: ["left"], commit: true, message: "Left" });
+    await worktrees.apply(worktree, { commit: true });
+    expect(log(box)).toEqual(["Code", "Docs", "Left", "Start"]);
+  });
+
   test("commits no half of a rename of the user's untracked file", async ({ box, worktrees }) => {
     dirtyCheckout(box);
     const { worktree } = await worktrees.work(`git mv notes.txt moved.txt; ${COMMIT} Move`);

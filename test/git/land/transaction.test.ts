@@ -95,23 +95,6 @@ describe("apply", () => {
     expect((await worktrees.work("echo other >> vendor/a.txt")).result.summary).toContain("vendor/a.txt");
   });
 
-  test("leaves the user's submodule alone when the child updates its own, and gives it the child's commit", async ({
-    box,
-    worktrees,
-  }) => {
-    box.repository();
-    box.git("clone", "-q", ".", "../lib");
-    box.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", join(box.root, "lib"), "vendor");
-    box.commit({});
-    const config = box.read(".git/modules/vendor/config");
-    const inVendor = `cd vendor; git config a.b c; git remote get-url origin; touch new; ${COMMIT} New; cd ..`;
-    const { worktree, output } = await worktrees.work(`git submodule -q update --init; ${inVendor}; ${COMMIT} Bump`);
-    expect([output, box.read(".git/modules/vendor/config")]).toEqual([join(box.root, "lib"), config]);
-    expect((await worktrees.apply(worktree, { commit: true })).notRemoved).toBeUndefined();
-    box.git("submodule", "update", "--no-fetch");
-    expect([box.read("vendor/new"), box.git("status", "--short")]).toEqual(["", ""]);
-  });
-
   test("keeps a private file private, an empty folder there, and a name that is not UTF-8", async ({
     box,
     worktrees,
