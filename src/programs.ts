@@ -17,8 +17,14 @@ export async function runProgram(
   signal?.throwIfAborted();
   const env = { ...process.env, LC_ALL: "C" };
   const detached = process.platform !== "win32";
-  const [child, untie] = tethered(() =>
-    spawn(program, args, { cwd: "/", env, stdio: ["ignore", "ignore", "pipe"], detached, windowsHide: true }),
+  const [child, untie] = tethered((mark) =>
+    spawn(program, args, {
+      cwd: "/",
+      env: { ...env, ...mark },
+      stdio: ["ignore", "ignore", "pipe"],
+      detached,
+      windowsHide: true,
+    }),
   );
   let said = "";
   child.stderr.setEncoding("utf8").on("data", (text) => {

@@ -1,5 +1,4 @@
 import { ChildProcess, type SpawnOptions, spawn, spawnSync } from "node:child_process";
-import type { Writable } from "node:stream";
 import { ignoreError } from "./log.ts";
 import { LOGIN_SECONDS } from "./logins.ts";
 import { wrapMethod } from "./wrap.ts";
@@ -10,11 +9,17 @@ export const UNTETHERED_GIT = "subagent.tether=false";
 /** These arguments show a process to be a tether, our git, or a child, which has a gentler tether already. */
 const needsNoTether = (word: string) => word === NAME || word === UNTETHERED_GIT || word.endsWith("/guest/guest.ts");
 
+/** Marks a command with the id of its tether, which finds it by that if the holder dies before it can name the group. */
+const MARK = "PI_SUBAGENT_TETHER";
+
 // The first line on stdin is the group's id, unless that is an argument. A further line means "let go". End of input
 // without one means that the holder died, or wants the group gone.
 // Commands such as `timeout` move to a group of their own. `ps` finds them by descent, which is all that macOS offers,
 // and `pkill -s` finds those too whose parent is gone.
-const SCRIPT = `[ -n "$1" ] || { read -r group && [ -n "$group" ] || exit; set -- "$group"; }
+const SCRIPT = `if [ -z "$1" ]; then
+  read -r group || group=$(sleep 1; ps axeww -o pgid= -o command= | awk "/ ${MARK}=$$( |\\$)/ { print \\$1; exit }")
+  [ -n "$group" ] && set -- "$group" || exit
+fi
 read -r line && exit
 await_login() {
   while [ -e "$2" ] && kill -0 "-$1" && [ $((waited += 1)) -le ${LOGIN_SECONDS} ]; do sleep 1; done
@@ -35,27 +40,28 @@ export function tetherPi(pid: number | undefined, loginLock: string): Untie {
   return pid ? untieOf(startShell(String(pid), loginLock)) : () => {};
 }
 
-/** Starts a command that is tied in the same way. Its shell starts first, so that it never runs without one. */
-export function tethered<T extends { pid?: number }>(start: () => T): [command: T, untie: Untie] {
+/** Starts a command, with `env` added, that is tied in the same way. Its shell starts first, so it never runs without one. */
+export function tethered<T extends { pid?: number }>(
+  start: (env: Record<string, string>) => T,
+): [command: T, untie: Untie] {
   const shell = startShell();
   try {
-    const command = start();
-    shell?.write(`${command.pid ?? ""}\n`);
+    const command = start(shell ? { [MARK]: String(shell.pid) } : {});
+    shell?.stdin?.write(`${command.pid ?? ""}\n`);
     return [command, untieOf(shell)];
   } catch (error) {
-    shell?.end();
+    shell?.stdin?.end("\n");
     throw error;
   }
 }
 
 type Untie = (kill?: boolean) => void;
 
-function untieOf(shell?: Writable): Untie {
-  return (kill) => shell?.end(kill ? "" : "\n");
+function untieOf(shell?: ChildProcess): Untie {
+  return (kill) => shell?.stdin?.end(kill ? "" : "\n");
 }
 
-/** Returns the shell's stdin. */
-function startShell(...args: string[]): Writable | undefined {
+function startShell(...args: string[]): ChildProcess | undefined {
   if (process.platform === "win32") return undefined;
   const shell = spawn("/bin/sh", ["-c", SCRIPT, NAME, ...args], {
     cwd: "/",
@@ -63,7 +69,8 @@ function startShell(...args: string[]): Writable | undefined {
     stdio: ["pipe", "ignore", "ignore"],
   });
   shell.on("error", ignoreError("starting a tether")).unref();
-  return shell.stdin?.on("error", ignoreError("releasing a tether"));
+  shell.stdin?.on("error", ignoreError("releasing a tether"));
+  return shell;
 }
 
 /**
@@ -74,11 +81,18 @@ export function tetherCommands(): () => void {
   const running = new Set<number>();
   // Every way to start a process passes through this method. Bun has the diagnostics channel for that only since 1.5.
   const commands = ChildProcess.prototype as ChildProcess & {
-    spawn(options: SpawnOptions & { args?: string[] }): unknown;
+    spawn(options: SpawnOptions & { args?: string[]; envPairs?: string[] }): unknown;
   };
   const stopWatching = wrapMethod(commands, "spawn", function (start, options) {
     // A child on Windows has no console, so each of its programs would open a window.
-    const run = () => ({ result: start({ ...options, windowsHide: true }), pid: this.pid });
+    const run = (env: Record<string, string> = {}) => {
+      const added = Object.entries(env).map(([name, value]) => `${name}=${value}`);
+      const kept = options.envPairs?.filter((pair) => added.length === 0 || !pair.startsWith(`${MARK}=`));
+      return {
+        result: start({ ...options, windowsHide: true, ...(kept && { envPairs: [...kept, ...added] }) }),
+        pid: this.pid,
+      };
+    };
     if (!options.detached || options.args?.some(needsNoTether)) return run().result;
     const [{ result, pid }, untie] = tethered(run);
     if (!pid) {

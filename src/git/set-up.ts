@@ -64,9 +64,11 @@ async function checkOutFiles(path: string): Promise<string[]> {
 
 async function runSetup([command = "", ...args]: string[], worktree: Worktree, cancelSignal?: AbortSignal) {
   const { execa } = await import("execa");
-  const place = { cwd: worktree.cwd, env: { ...NO_REDIRECTS, ...worktreeEnvironment(worktree) } };
+  const env = { ...NO_REDIRECTS, ...worktreeEnvironment(worktree) };
   const options = { cancelSignal, stdin: "ignore", all: true, killDescendants: true, reject: false } as const;
-  const [subprocess, untie] = tethered(() => execa(command, args, { ...place, ...options }));
+  const [subprocess, untie] = tethered((mark) =>
+    execa(command, args, { cwd: worktree.cwd, env: { ...env, ...mark }, ...options }),
+  );
   // A job that the command left in the background would hold its output open, and the call with it.
   const { nodeChildProcess: child } = subprocess;
   child.once("exit", () => setImmediate(() => [child.stdout, child.stderr].map((stream) => stream?.push(null))));

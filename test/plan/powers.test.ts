@@ -268,7 +268,7 @@ test("apply changes no file that the main agent's own gates protect", async ({ b
     return (await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id })).text;
   };
   expect(await applying("echo x | tee 0.txt a.txt")).toContain(
-    "Nothing was applied, since your own edit tool may not change",
+    "Nothing was applied, because your own edit tool may not change",
   );
   expect(box.git("status", "--short")).toBe("");
   expect(await applying("echo x >> b.bin; mkdir new; touch new/c")).toContain("2 files changed");

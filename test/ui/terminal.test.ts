@@ -185,7 +185,6 @@ test("a script's runs show in the widget, and a flow that was cut short shows as
   working.open();
   await terminal.shows(/one +Validating/, /○ two +Built/, "1 working · 1 built");
   await until(() => box.processes().some(({ command }) => command.startsWith("sleep 600")));
-  await until(() => box.processes().some(({ tethers }) => tethers > 0));
   process.kill(box.processes().find(({ command, depth }) => /^pi\b/.test(command) && !depth).pid, "SIGKILL");
   await until(() => box.processes().length === 0);
   const again = await openTerminal(box, { args: ["--continue"] });
