@@ -7,7 +7,7 @@ import { git, gitList } from "./git.ts";
 import { refreshed, type Worktree } from "./worktree.ts";
 
 /** Values by what they are of, such as `tag v1` or `config user.email`. */
-export type SharedState = Map<string, string>;
+type SharedState = Map<string, string>;
 
 const KINDS = {
   "refs/heads/": "branch ",

@@ -62,6 +62,8 @@ describe("git", () => {
     const reading = box.model.script(call("git_read", { args: ["log", "--format=%s"] }), ({ last }) => last);
     expect((await pi.delegate({ agent: "reviewer", prompt: reading })).text).toContain("two\none\nStart");
     const { details } = await pi.delegate({ agent: "implementer", prompt: box.model.script(bash("echo 3 > three")) });
+    // Only a checkout that has changed meanwhile needs a three-way merge.
+    box.write("mine", "");
     const applied = await pi.tool("subagent_control", { action: "apply", id: details.runs[0].id });
     expect(applied.text).toContain("needs git 2.38");
   });

@@ -18,7 +18,7 @@ import { type Move, Refusal } from "./plan.ts";
 import { type Selection, selectChanges, touchesSubmodule, withoutUntracking } from "./select.ts";
 import { type CheckoutState, type LandingContext, land } from "./transaction.ts";
 
-export type ApplyRequest = ApplyOptions & LandingContext & Selection;
+type ApplyRequest = ApplyOptions & LandingContext & Selection;
 
 /** Throws, with nothing changed, when the work conflicts with the checkout or would cost the user something. */
 export async function applyWork(agentDir: string, worktree: Worktree, request: ApplyRequest) {
