@@ -4,13 +4,10 @@ import { existsSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import { realPathOf } from "../files.ts";
 import type { Checkout } from "../git/git.ts";
-import { activeLayer, pythonOf } from "../git/packages/environments.ts";
-import type { Worktree } from "../git/worktree.ts";
+import { activeLayer, type Place, pythonOf } from "../git/packages/environments.ts";
 import { findTrespass, isAmongPackages } from "../guest/checkout-guard.ts";
 import { isInside, movedPath } from "../paths.ts";
 import { commandLine, type UnitSpec } from "./units.ts";
-
-type Place = Pick<Worktree, "root" | "path" | "cwd" | "gitDir">;
 
 /** The worktree's own program for one that is named by its path among the user's packages. Any other stays as it is. */
 export function ownProgram(program: string, worktree: Place): string {

@@ -6,8 +6,10 @@ import { isInside, movedPath } from "../paths.ts";
 import { present } from "../text.ts";
 import { ceilings, excludeEnvironment, gitList } from "./git.ts";
 import { activeLayer, BIN } from "./packages/environments.ts";
+import { ignoredIn } from "./unsaved.ts";
 import { besideOf, type Worktree } from "./worktree.ts";
 
+const LOCKFILES = ["pnpm-lock.yaml", "uv.lock", "bun.lock", "bun.lockb"];
 const SEARCH_PATHS = ["PATH", "NODE_PATH", "PYTHONPATH"];
 
 export function worktreeEnvironment(worktree: Worktree): Record<string, string> {
@@ -40,10 +42,11 @@ export function packageVariables(worktree: Worktree): Record<string, string> {
   };
 }
 
-/** What `packageVariables` goes by. */
-export async function listLockfiles(path: string): Promise<string[]> {
-  const patterns = ["pnpm-lock.yaml", "uv.lock", "bun.lock", "bun.lockb"].map((name) => `:(glob)**/${name}`);
-  return [...new Set((await gitList(path, ["ls-files", "-z", "--", ...patterns])).map((file) => basename(file)))];
+/** What `packageVariables` goes by. Many libraries ignore their lockfile, which is then only in the checkout. */
+export async function listLockfiles({ root, path }: Worktree): Promise<string[]> {
+  const patterns = LOCKFILES.map((name) => `:(glob)**/${name}`);
+  const lists = await Promise.all([gitList(path, ["ls-files", "-z", "--", ...patterns]), ignoredIn(root)]);
+  return LOCKFILES.filter((name) => lists.flat().some((file) => basename(file) === name));
 }
 
 /** For each search path, its name and the worktree's folders that must come first, if there are any. */

@@ -33,7 +33,7 @@ export async function setUpWorktree(checkout: Checkout, worktree: Worktree, opti
   await mkdir(cwd, { recursive: true });
   await addSubmodules(checkout.root, path);
   worktree.leftOut = [...leftOut, ...unfetched, ...(await copyLocalFiles(checkout, path))];
-  [worktree.lockfiles] = await Promise.all([listLockfiles(path), disownUnsavedFiles(worktree)]);
+  [worktree.lockfiles] = await Promise.all([listLockfiles(worktree), disownUnsavedFiles(worktree)]);
 
   if (setup) {
     await unlessAborted(options.providePackages(), signal);

@@ -130,7 +130,7 @@ async function withSubmodules(root: string, list: (folder: string) => Promise<st
   return outermost;
 }
 
-function ignoredIn(path: string): Promise<string[]> {
+export function ignoredIn(path: string): Promise<string[]> {
   return gitList(path, [...LIST_UNTRACKED, "--ignored", "--directory"]);
 }
 

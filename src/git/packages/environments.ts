@@ -17,7 +17,7 @@ export interface Layer {
   path: string;
 }
 
-type Place = Pick<Worktree, "root" | "path" | "cwd" | "gitDir">;
+export type Place = Pick<Worktree, "root" | "path" | "cwd" | "gitDir">;
 
 /** The layer that a worktree's commands use: over the active environment, or else over the project's. */
 export function activeLayer(worktree: Place): Layer | undefined {

@@ -157,6 +157,12 @@ describe("a worktree's node_modules", () => {
     ]);
   });
 
+  test("get none from pnpm either when git ignores its lockfile", async ({ box, worktrees }) => {
+    project(box, { ".gitignore": "node_modules/\npnpm-lock.yaml\n", "web/package.json": {} });
+    box.write("web/pnpm-lock.yaml", "");
+    expect((await worktrees.work("echo $pnpm_config_package_import_method")).output).toBe("copy");
+  });
+
   test("are not begun if they would fill the disk", async ({ box }) => {
     const copy = vi.fn();
     await expect(withRoom(box.root, 2 ** 60, copy)).rejects.toThrow(/MB to spare.*"copyPackages"/);
